@@ -1,7 +1,7 @@
 """What all agents share: Stable-Baselines3's `learn`, `predict` and `save`."""
 
 import inspect
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -26,6 +26,12 @@ class Agent:
     """A learner. A subclass that learns from reward fills `choose`, `reinforce` and `policy`."""
 
     Settings: ClassVar[Any] = Settings
+    feedback: ClassVar[str] = "reward"
+    """What it learns from. Reports show this beside its name, with `given`."""
+    given: ClassVar[Sequence[str]] = ()
+    """What else it is handed, and does not have to learn."""
+    search: ClassVar[Mapping[str, Any]] = {}
+    """The settings that `tune` searches, each with a range such as "0.001..0.1" or a list of choices."""
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         self.settings = self.Settings.checked(settings)

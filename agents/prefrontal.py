@@ -63,6 +63,7 @@ class Prefrontal(InputEncoder):
     """
 
     gated = True
+    gives = ("cue channels", "built-in memory")
 
     def __init__(self, layout: Layout | None, settings: ControlSettings) -> None:
         if layout is None:

@@ -17,6 +17,8 @@ ROUND_STEPS, MOST_ROUNDS, SAMPLES_EACH = 10_000, 60, 100
 class Random(Agent):
     """Presses any button with equal probability, also when asked to be deterministic."""
 
+    feedback = "nothing"
+
     def choose(self, observation: np.ndarray) -> int:
         return int(self.rng.random() * self.actions)
 
@@ -64,7 +66,7 @@ class Memoryless(Random):
     It does not learn. It counts the correct actions in a long run of the test split, on a seed of its own.
     """
 
-    feedback = "the correct actions of the test split"
+    feedback = "the answers of the test"
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)

@@ -34,12 +34,6 @@ AGENTS = {
     "replay": Entry("supervised", "supervised.continual:Replay", "mlp that rehearses stored trials"),
     "xdg": Entry("supervised", "supervised.continual:Xdg", "mlp with random gates for each cue"),
 }
-FEEDBACK = {
-    "supervised": "the correct action",
-    "rl": "reward",
-    "dopamine": "reward, and whether a step was scored",
-    "reference": "at most the correct action, and never the stimulus",
-}
 
 
 def find(name: str) -> Any:

@@ -6,13 +6,15 @@ from typing import Any
 _HOMES = {
     "Experiment": "ctrl_lab.planning.experiment",
     "Results": "ctrl_lab.analysis.results",
+    "benchmark": "ctrl_lab.commands",
     "evaluate": "ctrl_lab.analysis.evaluate",
     "load": "ctrl_lab.analysis.results",
     "measure": "ctrl_lab.analysis.measures",
     "reproduce": "ctrl_lab.commands",
     "run": "ctrl_lab.commands",
+    "tune": "ctrl_lab.commands",
 }
-__all__ = ["Experiment", "Results", "evaluate", "load", "measure", "reproduce", "run"]
+__all__ = ["Experiment", "Results", "benchmark", "evaluate", "load", "measure", "reproduce", "run", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,9 +15,11 @@ from tyro.conf import Positional, arg
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.terminal.flags import Words, flags_of, given, parse_settings
+from ctrl_lab.tuning.options import SearchOptions
 
 BENCHMARK = Path(__file__).with_name("benchmark.toml")
-ExperimentFlags: Any = flags_of(Experiment)
+ExperimentFlags: Any = flags_of(Experiment, "tuned")
+SearchFlags: Any = flags_of(SearchOptions)
 OptionFlags: Any = flags_of(RunOptions, "isolate")
 Number = Annotated[str | None, arg(metavar="N", help_behavior_hint="")]
 Folder = Annotated[str, arg(metavar="DIR")]
@@ -40,6 +42,56 @@ def run(
     """
     _import(measures)
     _train("run", file, out=out, **given(experiment), **given(options))
+
+
+def tune(
+    experiment: ExperimentFlags,
+    search: SearchFlags,
+    options: OptionFlags,
+    file: Annotated[Positional[str | None], arg(metavar="EXPERIMENT.toml")] = None,
+    out: Folder = "results",
+    measures: Measures = (),
+) -> None:
+    """Search the settings of agents and curricula, and run the winners on fresh seeds.
+
+    Here --set takes choices to search, or a range such as learning_rate=0.001..0.1. Unless they are given,
+    the winners get 10 seeds from 1000.
+
+    Args:
+        file: An experiment file. Flags override its keys.
+        out: The results folder.
+    """
+    _import(measures)
+    _train("tune", file, out=out, **given(experiment), **given(search), **given(options))
+
+
+def benchmark(
+    options: OptionFlags,
+    agent: Annotated[Words, arg(metavar="MODULE:CLASS...")] = (),
+    env: Annotated[Words, arg(metavar="ID...")] = (),
+    seeds: Number = None,
+    first_seed: Number = None,
+    out: Folder = "results/benchmark",
+) -> None:
+    """Run the whole battery, with every agent at the settings from an equal search.
+
+    Args:
+        agent: Agents to add. Each first gets the same search.
+        env: The ids of the battery to run. By default, all.
+        seeds: Runs for each condition. By default, 7.
+        first_seed: The first run's seed. By default, 1000.
+        out: The results folder.
+    """
+    keys = {name: value for name, value in (("seeds", seeds), ("first_seed", first_seed)) if value}
+    _train("benchmark", None, out=out, agent=[*chain(*agent)], env=[*chain(*env)], **keys, **given(options))
+
+
+def compare(folder: Positional[Folder], first: Positional[str], second: Positional[str]) -> None:
+    """Compare any two agents of a results folder, named as on its leaderboard."""
+    from ctrl_lab.analysis.results import load
+    from ctrl_lab.terminal.tables import print_comparison
+
+    print_comparison(load(folder).compare(first, second))
 
 
 def reproduce(
@@ -95,6 +147,9 @@ def _viewer(name: str, summary: str) -> Callable[..., None]:
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
+    "tune": tune,
+    "benchmark": benchmark,
+    "compare": compare,
     "reproduce": reproduce,
     "report": report,
     "list": catalogue,
@@ -111,13 +166,13 @@ def _import(modules: Words) -> None:
             raise ValueError(f"cannot import the measures in {module!r}: {error}") from error
 
 
-def _train(command: str, *arguments: Any, **keys: Any) -> None:
+def _train(command: str, what: str | None, **keys: Any) -> None:
     from ctrl_lab import commands
     from ctrl_lab.terminal.tables import closing_table
 
     warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
     try:
-        closing_table(getattr(commands, command)(*arguments, isolate=True, **keys))
+        closing_table(getattr(commands, command)(*[what] * (what is not None), isolate=True, **keys))
     except commands.RunsFailed as failure:
         closing_table(failure.results)
         sys.exit(f"error: {failure}")

@@ -1,31 +1,32 @@
-"""Running an experiment or a paper's replication into a results folder."""
+"""Running an experiment, a search, the battery or a paper's replication into a results folder."""
 
-import time
 import warnings
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
+from agents.settings import Settings
 from ctrl_envs.checks import MAX_SEED, located, one_of, whole_number
 from ctrl_lab import papers
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.planning.conditions import Run
-from ctrl_lab.planning.experiment import Experiment, read_experiments
-from ctrl_lab.planning.grid import plan
+from ctrl_lab.planning.experiment import Chart, Experiment, as_toml, listed, read_experiments
+from ctrl_lab.planning.grid import find_agent, plan
 from ctrl_lab.report.charts import check_columns
 from ctrl_lab.report.page import write_report
-from ctrl_lab.running.jobs import make_jobs
+from ctrl_lab.running.missing import check_savable, train_missing
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.runner import can_save
-from ctrl_lab.running.workers import open_pool, outcomes
-from ctrl_lab.storage.folder import AGENT_FILE, TRIALS_FILE, Folder
+from ctrl_lab.running.workers import open_pool
+from ctrl_lab.storage.folder import Folder, write_bytes
+from ctrl_lab.tuning.options import SearchOptions
+from ctrl_lab.tuning.search import find_winners
 
 MAX_SEEDS, MAX_WARNINGS = 10_000, 20
 UNTUNED_SEED = 1000  # defaults were tuned on seeds below 100
+AFTER_A_SEARCH = {"first_seed": UNTUNED_SEED, "seeds": 10}
+BATTERY, BATTERY_SEARCH = Path(__file__).with_name("battery"), SearchOptions(runs=16)
 
 
 class ResultsWarning(UserWarning):
@@ -47,15 +48,65 @@ def run(file: str | PathLike | None = None, *, out: str | PathLike = "results", 
 
     It also takes the keys of `RunOptions`. Runs that the folder already holds are not repeated.
     """
-    options = {key: keys.pop(key) for key in RunOptions.model_fields if key in keys}
-    experiments, chart = (
-        read_experiments(Path(file).expanduser(), keys) if file else ([Experiment.checked(keys)], None)
-    )
+    options = _taken(keys, RunOptions)
+    experiments, chart = _experiments(file, keys)
     runs, requests = plan(experiments), {}
     if chart and file:
         with located(f"{file}: figure"):
             requests[f"chart:{Path(file).stem}"] = check_columns(chart, runs).model_dump()
     return execute(runs, out, requests, **options)
+
+
+def tune(file: str | PathLike | None = None, *, out: str | PathLike = "results", **keys: Any) -> Results:
+    """Search for the best settings of each agent on each environment, and run the winners on other seeds.
+
+    It takes the keys of `run` and of `SearchOptions`. The folder also gets winners.toml and search.csv.
+    """
+    options, search = _taken(keys, RunOptions), SearchOptions.checked(_taken(keys, SearchOptions))
+    experiments = [
+        one.model_copy(update={k: v for k, v in AFTER_A_SEARCH.items() if k not in one.model_fields_set})
+        for one in _experiments(file, keys)[0]
+    ]
+    return _run_winners(find_winners(experiments, search, out, RunOptions.checked(options)), out, options)
+
+
+def benchmark(
+    *, out: str | PathLike = "results/benchmark", env: Any = (), agent: Any = (), **keys: Any
+) -> Results:
+    """Run the battery, with each agent at the settings that an equal search found for it on each task.
+
+    Args:
+        env: The ids of the battery to run. By default, all.
+        agent: More agents. Each first gets the search that the built-in ones had.
+    """
+    options, grids = _taken(keys, RunOptions), read_experiments(BATTERY / "search.toml", keys)[0]
+    protocols = {name: grid for grid in reversed(grids) for name in grid.env}
+    envs = [one_of(name, protocols, "environment of the battery") for name in listed(env)] or list(protocols)
+    winners = [one for one in read_experiments(BATTERY / "winners.toml", keys)[0] if one.env[0] in envs]
+    known = {(one.env[0], find_agent(one.agent[0])) for one in winners}
+    added = [
+        protocols[name].model_copy(update={"env": [name], "agent": [one]})
+        for name, one in product(envs, listed(agent))
+        if (name, find_agent(one)) not in known
+    ]
+    if added:
+        winners += find_winners(added, BATTERY_SEARCH, out, RunOptions.checked(options))
+    return _run_winners(winners, out, options)
+
+
+def _run_winners(winners: list[Experiment], out: str | PathLike, options: dict[str, Any]) -> Results:
+    runs = plan(winners)
+    (folder := Folder(out)).create()
+    write_bytes(folder.path / "winners.toml", as_toml(winners).encode())
+    return execute(runs, out, **options)
+
+
+def _taken(keys: dict[str, Any], model: type[Settings]) -> dict[str, Any]:
+    return {key: keys.pop(key) for key in model.model_fields if key in keys}
+
+
+def _experiments(file: str | PathLike | None, keys: dict[str, Any]) -> tuple[list[Experiment], Chart | None]:
+    return read_experiments(Path(file).expanduser(), keys) if file else ([Experiment.checked(keys)], None)
 
 
 def reproduce(
@@ -79,29 +130,11 @@ def execute(
     runs: Sequence[Run], out: str | PathLike, requests: dict[str, Any] | None = None, **keys: Any
 ) -> Results:
     """Train the runs that the folder lacks, storing each as it ends, then write the tables and the report."""
-    options, conditions = RunOptions.checked(keys), {run.condition.key: run.condition for run in runs}
-    for condition in conditions.values():
-        if options.save_agents and not can_save(condition.agent):
-            name = condition.record.agent
-            raise ValueError(
-                f"{name} cannot be saved: it needs state_dict, and all its settings in Settings."
-            )
-    folder, failed, now = Folder(out), [], time.time()
-    files = [TRIALS_FILE] * options.log_trials + [AGENT_FILE] * options.save_agents
+    options = RunOptions.checked(keys)
+    check_savable(runs, options)
     with open_pool(options) as pool:
-        folder.create(**requests or {})
-        for key, condition in conditions.items():
-            folder.add_condition(key, condition.record, now)
-        missing = [run for run in runs if not folder.has(run.condition.key, run.seed, files)]
-        finishing = outcomes(make_jobs(missing, pool.size, options.device), options, pool)
-        progress = {"total": len(runs), "initial": len(runs) - len(missing), "unit": "run", "smoothing": 0}
-        for (condition, seed), outcome in tqdm(finishing, "Runs", mininterval=0.5, miniters=1, **progress):
-            if outcome.record:
-                folder.add_run(condition.key, outcome.record, outcome.files or {})
-            else:
-                folder.add_failure(condition.key, seed, error := str(outcome.error))
-                name = f"{condition.record.agent} on {condition.env.name}, seed {seed}"
-                failed.append(f"{name}: {error.strip().splitlines()[-1]}")
+        (folder := Folder(out)).create(**requests or {})
+        failed = train_missing(runs, folder, options, pool)
     results = write_report(folder.path)
     for line in islice(results.warnings, MAX_WARNINGS):
         warnings.warn(line, ResultsWarning, stacklevel=3)

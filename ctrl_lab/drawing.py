@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ctrl_lab.analysis.stats import interval
 
@@ -41,6 +41,10 @@ class Plot(NamedTuple):
 
 def file_stem(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", text)[:80].strip("-")
+
+
+def words(column: str) -> str:
+    return column.replace("_", " ").capitalize()
 
 
 def style() -> AbstractContextManager[None]:
@@ -83,6 +87,14 @@ def trial_axis(axes: Axes, boundaries: Sequence[float] = (), label: bool = True)
     axes.set_xlabel("Training trials" if label else "")
     for trial in np.unique(boundaries):
         axes.axvline(trial, color=GREY, linewidth=0.7, linestyle=":", zorder=0)
+
+
+def plain_ticks(axis: Any) -> None:
+    """For a logarithmic axis: 0.01 and 1,000 in place of powers."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def legend(figure: Figure, axes: Any, columns: int = 5, **options: Any) -> None:

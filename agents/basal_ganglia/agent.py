@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -32,6 +32,8 @@ class BasalGanglia(Agent):
     """Prefrontal loops that learn what to hold, and a motor loop that learns what to press."""
 
     Settings = BasalGangliaSettings
+    given = ("scored steps",)
+    search: ClassVar = {"dopamine_gain": "1..4", "gating_gain": "1..3"}
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)

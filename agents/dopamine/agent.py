@@ -1,7 +1,7 @@
 """`dopamine` behind the common agent interface."""
 
 import random
-from typing import Any, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import gymnasium as gym
 import numba
@@ -39,6 +39,8 @@ class Dopamine(Agent):
     """Gated memory slots, eligibility traces and one prediction error a trial. See docs/dopamine.md."""
 
     Settings = DopamineSettings
+    given = ("scored steps",)
+    search: ClassVar = {"value_rate": "1..10", "gate_rate": "0.2..2", "together": "0.1..3"}
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)

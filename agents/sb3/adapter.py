@@ -20,7 +20,6 @@ from agents.sb3 import internals
 class Sb3Agent(Agent):
     """Fill `build`. The agent drives the model's own collection and update steps, and can stop after any."""
 
-    feedback = "reward"
     cursor: CursorInCopies
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:

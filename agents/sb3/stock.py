@@ -2,7 +2,7 @@
 
 import inspect
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, create_model
 from stable_baselines3.common.vec_env import VecEnv
@@ -15,6 +15,7 @@ NOT_SETTINGS = ("seed", "device", "verbose", "stats_window_size")
 
 class Stock(Sb3Agent):
     algorithm: Any
+    search: ClassVar = {"learning_rate": "0.0001..0.03", "n_steps": "8..2048", "gamma": [0, 0.9, 0.99]}
 
     def build(self, envs: VecEnv) -> Any:
         policy = next(name for name in self.algorithm.policy_aliases if name.startswith("Mlp"))

@@ -1,6 +1,7 @@
 """`a2c`, `ppo`, `ppo-pfc`, `dqn` and `recurrent-ppo`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -31,15 +32,20 @@ OUR_SETTINGS = {
 
 
 class Tuned(Sb3Agent):
+    given: ClassVar[Sequence[str]] = ("input layout",)
+    search: ClassVar = {"learning_rate": "0.001..0.03", "n_envs": "8..32", "ent_coef": "0.01..0.2"}
+
     def arguments(self, policy: dict[str, Any] | None = None) -> dict[str, Any]:
         """The algorithm's arguments. By default its policy has the body of `mlp`."""
         if not self.cursor.in_suite and "gamma" not in self.settings.model_fields_set:
             self.settings = self.settings.model_copy(update={"gamma": OUTSIDE_GAMMA})
         policy = policy or self.body(InputEncoder(self.channels, self.cursor.layout))
-        return self.settings.model_dump(exclude=OUR_SETTINGS) | {
-            "policy_kwargs": ADAM | policy,
-            "device": "cpu",
-        }
+        arguments = self.settings.model_dump(exclude=OUR_SETTINGS)
+        if "n_epochs" in arguments:  # PPO warns of a batch that is larger than its rollout
+            arguments["batch_size"] = min(
+                arguments["batch_size"], self.settings.n_envs * arguments["n_steps"]
+            )
+        return arguments | {"policy_kwargs": ADAM | policy, "device": "cpu"}
 
     def body(self, encoder: InputEncoder) -> dict[str, Any]:
         body = {
@@ -71,6 +77,7 @@ class PpoPfc(Tuned):
     """Proximal policy optimisation on the gated body of `pfc`."""
 
     Settings = PpoPfcSettings
+    given = (*Tuned.given, *Prefrontal.gives)
 
     def training_envs(self) -> VecEnv:
         self.controlled = Controlled(self.cursor.envs, Prefrontal(self.cursor.layout, self.settings))
@@ -106,6 +113,8 @@ class Dqn(Tuned):
     """Deep Q-learning with replay, on the body of `mlp`."""
 
     Settings = DqnSettings
+    given = (*Tuned.given, "stored trials")
+    search: ClassVar = {"learning_rate": "0.001..0.03", "n_envs": "8..64", "exploration_trials": "256..8192"}
 
     def build(self, envs: VecEnv) -> DQN:
         return DQN("MlpPolicy", envs, exploration_fraction=1, **self.arguments())
@@ -119,6 +128,8 @@ class RecurrentPpo(Tuned):
     """Proximal policy optimisation with an LSTM, which forgets at episode starts."""
 
     Settings = RecurrentPpoSettings
+    given = ()
+    search: ClassVar = {"learning_rate": "0.001..0.02", "n_envs": "8..32", "ent_coef": "0.01..0.2"}
 
     def build(self, envs: VecEnv) -> RecurrentPPO:
         size = self.settings.hidden_size

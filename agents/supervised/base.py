@@ -17,6 +17,7 @@ BULK_TRIALS = 512  # read at once
 class Supervised(Agent):
     """Responds to each step with `policy`, and then learns from its target with `update`."""
 
+    feedback = "targets"
     update_responds: ClassVar[bool] = False
     """Whether this very class's `update` returns what `choose` would have given on each scored step.
 

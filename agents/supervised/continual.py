@@ -1,6 +1,6 @@
 """`ewc`, `replay` and `xdg`: the standard remedies for forgetting, on the network of `mlp`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -26,7 +26,8 @@ class Ewc(Mlp):
     """Elastic weight consolidation (Kirkpatrick et al. 2017). It is told when a phase ends."""
 
     Settings = EwcSettings
-    feedback = "the correct action, and when a phase ends"
+    given = (*Mlp.given, "block boundaries")
+    search: ClassVar = {**Mlp.search, "consolidation": "30..30000"}
     per_run = ("learning_rate",)
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
@@ -101,6 +102,7 @@ class Replay(Mlp):
     """Experience replay from a reservoir (Chaudhry et al. 2019). It is told nothing of phases or contexts."""
 
     Settings = ReplaySettings
+    given = (*Mlp.given, "stored trials")
     per_run = ("learning_rate",)
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
@@ -140,6 +142,8 @@ class Xdg(Mlp):
     """
 
     Settings = XdgSettings
+    given = (*Mlp.given, *Prefrontal.gives)
+    search: ClassVar = {**Mlp.search, "open_share": "0.1..0.6"}
     per_run = ("learning_rate",)
 
     def build_encoder(self) -> InputEncoder:

@@ -27,6 +27,7 @@ class Mlp(TorchAgent):
     """Embeds the cue and the stimuli, and passes them through one hidden layer (equations 1-3)."""
 
     Settings = MlpSettings
+    given: ClassVar[Sequence[str]] = ("input layout",)
     per_run: ClassVar[Sequence[str] | None] = ("learning_rate",)
 
     def build_encoder(self) -> InputEncoder:
@@ -46,6 +47,7 @@ class Pfc(Mlp):
     """The same network. The cue reaches it only as a control signal on the hidden layer (equations 4-8)."""
 
     Settings = PfcSettings
+    given = (*Mlp.given, *Prefrontal.gives)
     per_run = ("learning_rate", *ControlSettings.model_fields)
     encoder: Prefrontal
 

@@ -1,6 +1,6 @@
 """`lstm`: a recurrent network, trained by truncated backpropagation through time."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -37,6 +37,7 @@ class Lstm(TorchAgent):
     """One LSTM layer and a linear readout. It learns from each step once, and forgets at episode starts."""
 
     Settings = LstmSettings
+    search: ClassVar = {"learning_rate": "0.003..0.05", "truncation": "4..64", "hidden_size": "32..192"}
     recurrent = True
 
     def build(self) -> nn.Module:

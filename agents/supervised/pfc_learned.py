@@ -1,7 +1,7 @@
 """`pfc-learned`: a gated network that finds its own cues. docs/pfc-learned.md has the equations."""
 
 from copy import deepcopy
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -53,6 +53,7 @@ class PfcLearned(Supervised):
     """
 
     Settings = PfcLearnedSettings
+    search: ClassVar = {"learning_rate": "0.01..0.2", "gate_rate": "0.3..5", "write_rate": "0.1..3"}
     update_responds = True
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:

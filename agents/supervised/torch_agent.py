@@ -40,6 +40,7 @@ class TorchAgent(Supervised):
     """Fill `build`. The agent learns from each batch of consecutive trials once, with Adam."""
 
     Settings: ClassVar[Any] = TorchSettings
+    search: ClassVar = {"learning_rate": "0.0003..0.03", "batch_size": "1..64"}
     update_responds = True
     recurrent: ClassVar[bool] = False
     """Whether the model takes and returns a state, as `nn.GRU` does. No gradient passes between batches."""

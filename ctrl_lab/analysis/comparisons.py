@@ -1,75 +1,103 @@
-"""Tables over seeds: the leaderboard, and differences between conditions."""
+"""Differences between conditions. The intervals of a table hold together with 95% confidence (Bonferroni)."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from ctrl_lab.analysis.labels import same_code
-from ctrl_lab.analysis.measures import MEASURES
-from ctrl_lab.analysis.stats import TABLE_ERROR, compared, difference, interval, median_interval, seeds_needed
-from ctrl_lab.storage.records import ConditionRecord
+from ctrl_envs.checks import one_of
+from ctrl_lab.analysis.labels import Records, same_code
+from ctrl_lab.analysis.leaderboard import best_first
+from ctrl_lab.analysis.stats import TABLE_ERROR, compared, difference, seeds_needed
 
-WITHOUT_GATES = {"pfc": "mlp", "ppo-pfc": "ppo"}
-COMPARED = {
-    "blocking advantage": ("balanced_accuracy", "area_under_curve"),
-    "gating": ("forgetting", "balanced_accuracy"),
+SPEED = "log2_trials_to_mastery"
+"""A run that never got there counts as its budget. A difference of d means 2^d times as many trials."""
+TWINS = {
+    "reward": {"ppo": "mlp", "a2c": "mlp", "dqn": "mlp", "ppo-pfc": "pfc", "recurrent-ppo": "lstm"},
+    "gating": {"pfc": "mlp", "ppo-pfc": "ppo"},
 }
-Records = Mapping[str, ConditionRecord]
+COMPARED = {
+    "reward": (SPEED, "balanced_accuracy"),
+    "gating": ("forgetting", "balanced_accuracy"),
+    "blocking advantage": ("balanced_accuracy", "area_under_curve"),
+    "agents": ("balanced_accuracy", SPEED, "area_under_curve", "forgetting"),
+    "curriculum": (SPEED,),
+}
+COLUMNS = [
+    *("comparison", "env", "agent", "other_env", "other_agent", "measure", "mean", "other_mean"),
+    *("difference", "low", "high", "seeds", "verdict", "unmastered", "other_unmastered"),
+]
+Pair = tuple[str, str, str]  # the kind of comparison, and two conditions
 
 
-def leaderboard(
-    summary: pd.DataFrame, conditions: pd.DataFrame, failures: pd.DataFrame, records: Records
-) -> pd.DataFrame:
-    """Each measure's mean. One that counts trials gets its median, in which never counts as infinite."""
-    medians = [name for name, measure in MEASURES.items() if measure.counts_trials]
-    means = [name for name in MEASURES if name not in medians]
-    values, counts = summary[means].to_numpy(float), summary[medians].to_numpy(float, na_value=np.inf)
-    rows_of, failed = summary.groupby("condition").indices, failures["condition"].value_counts().to_dict()
-    seeds, last_phases, rows = summary["seed"].to_numpy(), summary["last_phase"].to_numpy(), []
-    for key in conditions.index:
-        own = rows_of.get(key, [])
-        intervals = [*np.transpose(interval(values[own])), *map(median_interval, counts[own].T)]
-        tally = len(own), failed.get(key, 0), int(np.isfinite(counts[own, 0]).sum())
-        note = _unfinished(last_phases[own].tolist(), len(records[key].phases))
-        rows.append([*tally, *np.ravel(intervals), _ranges(seeds[own].tolist()), note])
-    names = [name + end for name in (*means, *medians) for end in ("", "_low", "_high")]
-    table = pd.DataFrame(
-        rows, conditions.index, ["seeds", "failed", "reached_criterion", *names, "seed_list", "note"]
+def standard(scores: pd.DataFrame, conditions: pd.DataFrame, records: Records) -> pd.DataFrame:
+    """One row a pair and measure: the first condition's mean minus the second's."""
+    ordered, schedules = {key: records[key] for key in conditions.index}, conditions["schedule"]
+    blocking = [
+        ("blocking advantage", first, second)
+        for group in _differing_in_curriculum(ordered)
+        for first, second in product(group, group)
+        if (schedules[first], schedules[second]) == ("blocked", "interleaved")
+    ]
+    pairs = [*_twins(ordered), *blocking]
+    return _table([p for p in pairs if same_code(records[p[1]].sources, records[p[2]].sources)], scores)
+
+
+def between(first: str, second: str, scores: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
+    """Each is a label, or the name of an agent that has only one."""
+    names = (
+        conditions.drop_duplicates("label").drop_duplicates("agent", keep=False).set_index("agent")["label"]
     )
-    table = pd.concat([conditions.iloc[:, :2], table, conditions.iloc[:, 2:]], axis=1)
-    order = ["env_label", "balanced_accuracy", "area_under_curve"]
-    return table.sort_values(order, ascending=[True, False, False], kind="stable").reset_index(drop=True)
+    labels = names.to_dict() | {label: label for label in conditions["label"]}
+    sides = [
+        conditions[conditions["label"] == labels[one_of(name, labels, "agent")]] for name in (first, second)
+    ]
+    both = pd.merge(*(side[["env_label", "condition"]] for side in sides), on="env_label")
+    if both.empty:
+        raise ValueError(f"{first} and {second} have no environment in common.")
+    return _table([("agents", one, other) for _, one, other in both.itertuples(index=False)], scores)
 
 
-def _ranges(seeds: list[int]) -> str:
-    runs = [[seed for _, seed in run] for _, run in groupby(enumerate(seeds), lambda pair: pair[1] - pair[0])]
-    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+def curricula(scores: pd.DataFrame, board: pd.DataFrame, records: Records) -> pd.DataFrame:
+    """`ratio` is a curriculum's trials to mastery over those of interleaving, as geometric means."""
+    board = board[board["trials_to_mastery"].notna()].set_index("condition", drop=False).rename_axis(None)
+    groups = [g for g in _differing_in_curriculum({key: records[key] for key in board.index}) if len(g) > 1]
+    rankings = {key: number for number, group in enumerate(groups) for key in group}
+    pairs = [
+        ("curriculum", key, plain)
+        for group in groups
+        for plain in [key for key in group if board.at[key, "schedule"] == "interleaved"][:1]
+        for key in group
+        if key != plain and same_code(records[key].sources, records[plain].sources)
+    ]
+    against = _table(pairs, scores).set_index(["env", "agent"])
+    ratios = np.exp2(against[["difference", "low", "high"]].astype(float))
+    ratios = ratios.set_axis(["ratio", "ratio_low", "ratio_high"], axis=1)
+    ratios["verdict"] = against["verdict"].replace({"higher": "slower", "lower": "faster"})
+    table = best_first(board.loc[list(rankings)].assign(ranking=list(rankings.values())), "ranking")
+    table["rank"] = table.groupby("ranking").cumcount() + 1
+    shown = ["ranking", "rank", "label", "env_label", "seeds", "reached_mastery"]
+    shown += [*table.filter(regex="^trials_to_mastery"), "balanced_accuracy", "condition"]
+    return table[shown].join(ratios.rename_axis(["env_label", "label"]), on=["env_label", "label"])
 
 
-def _unfinished(last_phases: list[int], phases: int) -> str:
-    ends = sorted(Counter(phase + 1 for phase in last_phases if phase + 1 < phases).items())
-    return "; ".join(f"{n} of {len(last_phases)} runs ended in phase {end} of {phases}" for end, n in ends)
-
-
-def compare(summary: pd.DataFrame, conditions: pd.DataFrame, records: Records) -> pd.DataFrame:
-    """One row a pair and measure: the first condition's mean minus the second's.
-
-    The intervals hold together with at least 95% confidence, over the whole table (Bonferroni).
-    """
-    by_seed, rows_of = summary.set_index("seed"), summary.groupby("condition").indices
-    finished = {key: records[key] for key in conditions.index if key in rows_of}
-    names, pairs = conditions[["env_label", "label"]].to_dict("index"), []
-    for kind, first, second in [*_blocking_pairs(finished, conditions["schedule"]), *_gating_pairs(finished)]:
-        for measure in COMPARED[kind] if same_code(records[first].sources, records[second].sources) else ():
-            sides = compared(*(by_seed[measure].iloc[rows_of[key]] for key in (first, second)))
-            if not any(side.isna().any() for side in sides):
-                pairs.append(([kind, *names[first].values(), *names[second].values(), measure], sides))
-    rows = [[*about, *judged(*sides, len(pairs))] for about, sides in pairs]
-    columns = ["comparison", "env", "agent", "other_env", "other_agent", "measure", "mean", "other_mean"]
-    return pd.DataFrame(rows, columns=[*columns, "difference", "low", "high", "seeds", "verdict"])
+def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
+    trials = scores["trials_to_mastery"].astype(float)
+    speed = np.log2(trials.clip(1, scores["budget"].astype(float)))
+    by_seed = scores.assign(**{SPEED: speed, "unmastered": np.isinf(trials)}).set_index("seed")
+    rows_of, found = scores.groupby("condition").indices, []
+    for kind, *keys in (pair for pair in pairs if pair[1] in rows_of and pair[2] in rows_of):
+        runs = [by_seed.iloc[rows_of[key]] for key in keys]
+        names = [own[name].iloc[0] for own in runs for name in ("env_label", "label")]
+        never = compared(*(own["unmastered"] for own in runs))
+        for measure in COMPARED[kind]:
+            sides = compared(*(own[measure] for own in runs))
+            if all(side.notna().all() for side in sides) and not (measure == SPEED and all(map(all, never))):
+                found.append(([kind, *names, measure], sides, map(sum, never)))
+    rows = [[*about, *judged(*sides, len(found)), *never] for about, sides, never in found]
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def judged(first: pd.Series, second: pd.Series, comparisons: int) -> list[float | str]:
@@ -81,29 +109,25 @@ def judged(first: pd.Series, second: pd.Series, comparisons: int) -> list[float 
     return [first.mean(), second.mean(), value, low, high, seeds, verdict]
 
 
-def _blocking_pairs(records: Records, schedules: pd.Series) -> Iterator[tuple[str, str, str]]:
-    """Blocked against interleaved, with all else alike. Tests in the order of training would differ."""
+def _differing_in_curriculum(records: Records) -> list[list[str]]:
+    """Groups of conditions with all else alike. Tests in the order of training would differ."""
+    groups = defaultdict(list)
+    for key, record in records.items():
+        if record.test_order == "shuffled":
+            alike = record.before_search.digest("env", "phases", "repeat", "role", "sources")
+            groups[alike, record.phases[-1].options["variant"]].append(key)
+    return list(groups.values())
+
+
+def _twins(records: Records) -> Iterator[Pair]:
+    """Agents on the same kind of network, with the environment and the given settings alike."""
     groups: dict[tuple, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, record in records.items():
-        alike = (
-            record.digest("env", "phases", "repeat", "role", "sources"),
-            record.phases[-1].options["variant"],
-        )
-        if record.test_order == "shuffled":
-            groups[alike][schedules[key]].append(key)
-    for group in groups.values():
-        yield from (("blocking advantage", a, b) for a in group["blocked"] for b in group["interleaved"])
-
-
-def _gating_pairs(records: Records) -> Iterator[tuple[str, str, str]]:
-    """A gated agent against its twin without gates, with the environment and given settings alike."""
-    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key, record in records.items():
-        groups[record.digest("agent", "settings", "role", "sources")][record.agent].append(key)
-    for group in groups.values():
-        for gated, plain in WITHOUT_GATES.items():
-            for a, b in ((a, b) for a in group[gated] for b in group[plain]):
-                first, second = records[a], records[b]
-                given = {*first.given, *second.given} & second.settings.keys()
-                if all(first.settings.get(name) == second.settings[name] for name in given):
-                    yield "gating", a, b
+        alike = record.digest("agent", "settings", "role", "sources"), bool(record.tuned)
+        groups[alike][record.agent].append(key)
+    for (kind, twins), group in product(TWINS.items(), groups.values()):
+        for a, b in (pair for one, other in twins.items() for pair in product(group[one], group[other])):
+            first, second = records[a].before_search, records[b].before_search
+            given = {*first.given, *second.given} & first.settings.keys() & second.settings.keys()
+            if all(first.settings[name] == second.settings[name] for name in given):
+                yield kind, a, b

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -23,20 +23,25 @@ def column_of(setting: str) -> str:
 
 def label_table(records: Records) -> pd.DataFrame:
     """One row a condition, with a column for each setting that was given or that differs within an agent."""
-    versions = _code_versions(records)
-    options, settings = (
-        {key: getattr(c, name) for key, c in records.items()} for name in ("options", "settings")
-    )
+    versions, asked = _code_versions(records), {key: c.before_search for key, c in records.items()}
     ranking = {
         key: c.options
         | {"test_order": c.test_order, "budget": c.trials, "probes": c.probes}
         | {"stop_at_criterion": c.stop_at_criterion, "code_version": versions[key]}
-        for key, c in records.items()
+        for key, c in asked.items()
     }
-    envs, agents = ({key: getattr(c, name) for key, c in records.items()} for name in ("env", "agent"))
-    env_labels = _labels(records, envs, ranking, lambda c: [c.task, c.phases, c.repeat, c.wrappers])
-    labels = _labels(records, agents, settings, lambda c: c.settings)
-    differing = [*_differing(agents, settings).values(), *_differing(envs, options).values()]
+    searched = {key for key, c in records.items() if c.options.keys() & c.tuned}
+    envs = {key: c.env + " (tuned)" * (key in searched) for key, c in records.items()}
+    hidden = {key: [c.task, key in searched or c.phases, c.repeat, c.wrappers] for key, c in records.items()}
+    env_labels = _labels(asked, envs, ranking, hidden)
+    labels = _agent_labels(records, env_labels)
+    differing = [
+        facts
+        for name, table in (("agent", "settings"), ("env", "options"))
+        for facts in _differing(
+            *({k: getattr(c, a) for k, c in records.items()} for a in (name, table))
+        ).values()
+    ]
     shown = {name for c in records.values() for name in c.given}.union(*differing)
     rows = {}
     for key, c in sorted(records.items(), key=lambda item: _order(item[1])):
@@ -51,6 +56,21 @@ def label_table(records: Records) -> pd.DataFrame:
     twins = table.duplicated(["env_label", "label"], keep=False)
     table.loc[twins, "label"] += " " + table["role"].where(table["role"] != "", turns)[twins]
     return table
+
+
+def _agent_labels(records: Records, env_labels: dict[str, str]) -> dict[str, str]:
+    """A user's name stands for all the settings that its conditions share in one environment."""
+    untuned = {c.agent for c in records.values() if not c.settings.keys() & c.tuned}
+    asked = {key: c.before_search for key, c in records.items() if not c.name}
+    names = {
+        key: c.agent + " (tuned)" * (c.agent in untuned and c.settings != records[key].settings)
+        for key, c in asked.items()
+    }
+    settings = {key: c.before_search.settings for key, c in records.items()}
+    labels = _labels(asked, names, settings, settings)
+    groups = {key: f"{c.name} in {env_labels[key]}" for key, c in records.items() if c.name}
+    differing = _differing(groups, settings)
+    return labels | {key: _with(records[key].name, settings[key], differing[g]) for key, g in groups.items()}
 
 
 def same_code(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
@@ -101,22 +121,23 @@ def _differing(names: dict[str, str], facts: Facts) -> dict[str, set[str]]:
 
 
 def _labels(
-    records: Records, names: dict[str, str], facts: Facts, hidden: Callable[[ConditionRecord], Any]
+    records: Records, names: dict[str, str], facts: Facts, hidden: Mapping[str, Any]
 ) -> dict[str, str]:
     """The name with the facts that differ or are off their defaults. A version tells `hidden` ones apart."""
     differing, labels = _differing(names, facts), {}
     versions: dict[str, dict[str, int]] = defaultdict(dict)
     for key, record in records.items():
         defaults = record.settings.keys() - record.given - record.options.keys()
-        shown = (differing[names[key]] - defaults).union(record.off_default)
-        label = " ".join(
-            [names[key], *(f"{fact}={_short(v)}" for fact, v in facts[key].items() if fact in shown)]
-        )
-        labels[key] = label, versions[label].setdefault(repr(hidden(record)), len(versions[label]) + 1)
+        label = _with(names[key], facts[key], (differing[names[key]] - defaults).union(record.off_default))
+        labels[key] = label, versions[label].setdefault(repr(hidden[key]), len(versions[label]) + 1)
     return {
         key: f"{label} (version {n})" if len(versions[label]) > 1 else label
         for key, (label, n) in labels.items()
     }
+
+
+def _with(name: str, facts: dict[str, Any], shown: set[str]) -> str:
+    return " ".join([name, *(f"{fact}={_short(value)}" for fact, value in facts.items() if fact in shown)])
 
 
 def _order(record: ConditionRecord) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from ctrl_lab.storage.records import RunRecord
 
 MIN_SWITCH_TRIALS = 10
+MASTERY = 0.95
 Function = Callable[[RunRecord], float]
 
 
@@ -63,6 +64,7 @@ OTHER_COLUMNS = (
         "reached_last_phase",
         "seeds",
         "seed_list",
+        "given",
         "failed",
         "note",
         "changed",
@@ -104,6 +106,19 @@ def balanced_accuracy(run: RunRecord) -> float:
     return _final(run.counts, "balanced_accuracy")
 
 
+@measure("Trials to mastery", "lower", counts_trials=True)
+def trials_to_mastery(run: RunRecord) -> float:
+    """Training trials before the first test from which balanced accuracy stays at 0.95 or more.
+
+    Tests are greedy, so exploration costs nothing. The median counts a run that never got there as longer
+    than all others.
+    """
+    if not run.condition.probes:
+        return np.nan
+    short = np.flatnonzero(~(scores(run.counts.sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9))
+    return np.append(run.probe_trials, np.inf)[short[-1] + 1 if len(short) else 0]
+
+
 @measure("Accuracy")
 def test_accuracy(run: RunRecord) -> float:
     """The share of the test trials that are answered correctly at the end of training."""
@@ -114,8 +129,7 @@ def test_accuracy(run: RunRecord) -> float:
 def trials_to_criterion(run: RunRecord) -> float:
     """Training trials up to the last error before 150 correct in a row in the final phase.
 
-    The median counts a run that never got there as longer than all others. Training responses include an
-    agent's exploration.
+    Training responses include an agent's exploration, so an agent can pass every test and never get here.
     """
     return np.inf if run.trials_to_criterion is None else run.trials_to_criterion
 

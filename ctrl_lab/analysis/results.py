@@ -13,6 +13,7 @@ from ctrl_envs.clock import Visit
 from ctrl_envs.task import DISTANCE
 from ctrl_lab.analysis import comparisons
 from ctrl_lab.analysis.labels import label_table, phases_in_budget
+from ctrl_lab.analysis.leaderboard import leaderboard
 from ctrl_lab.analysis.measures import MEASURES, accuracy_matrix, scores, share_right
 from ctrl_lab.storage.folder import TRIALS_FILE, Folder
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
@@ -52,11 +53,23 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """One row a run. `trials_to_criterion` is missing for a run that never got there."""
-        table = self._table(_summary, ["trials", *MEASURES, "last_phase", "reached_last_phase"])
+        """One row a run. A count of trials is missing for a run that never got there."""
+        table = self.scores.copy()
         for name in (name for name, measure in MEASURES.items() if measure.counts_trials):
             table[name] = table[name].astype(float).replace(np.inf, np.nan).round().astype("Int64")
         return table
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The summary, with never as infinity."""
+        return self._table(_summary, ["trials", *MEASURES, "last_phase", "reached_last_phase"])
+
+    @cached_property
+    def overall_curves(self) -> pd.DataFrame:
+        """One row a probe: the scores over all contexts, from which mastery is read."""
+        return self._table(
+            lambda run: {"trial": run.probe_trials} | scores(run.counts.sum(axis=1)), ["trial"]
+        )
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -111,12 +124,21 @@ class Results:
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row a condition: each measure over seeds, with its interval. Best first in each environment."""
-        return comparisons.leaderboard(self.summary, self.conditions, self.failures, self.records)
+        return leaderboard(self.scores, self.conditions, self.failures, self.records)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """The blocking advantage and the effect of gating, wherever the folder holds both sides."""
-        return comparisons.compare(self.summary, self.conditions, self.records)
+        """Reward against targets, gated against plain, and blocked against interleaved."""
+        return comparisons.standard(self.scores, self.conditions, self.records)
+
+    def compare(self, first: str, second: str) -> pd.DataFrame:
+        """Any two labels, in each environment that has both. The columns are those of `comparisons`."""
+        return comparisons.between(first, second, self.scores, self.conditions)
+
+    @cached_property
+    def curricula(self) -> pd.DataFrame:
+        """For each agent and task, its curricula from the fastest down, each against interleaving."""
+        return comparisons.curricula(self.scores, self.leaderboard, self.records)
 
     @cached_property
     def older(self) -> "Results":

@@ -31,7 +31,7 @@ def interval(values: Any, level: float = LEVEL) -> Interval:
 def median_interval(values: Any) -> Interval:
     """The median between two of the values, which may be infinite. It takes 6 seeds to reach 95%."""
     values = np.asarray(values, float)
-    if not len(values):
+    if not len(values) or np.isnan(values).any():
         return Interval(np.nan, np.nan, np.nan)
     return Interval(np.median(values), *stats.quantile_test(values).confidence_interval(LEVEL))
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.base import constructor_arguments
-from agents.registry import AGENTS, FEEDBACK, name_of
+from agents.registry import AGENTS, name_of
 from ctrl_envs import TaskEnv
 from ctrl_envs.paradigm import as_plain
 from ctrl_lab.planning.environments import EnvFactory
@@ -15,6 +16,7 @@ from ctrl_lab.planning.sources import sources
 from ctrl_lab.storage.records import ConditionRecord
 
 MAX_BOUNDARY_PROBES = 64
+FIRST_PROBE = 8
 CRITERION_STRIDE = 64
 RUNNER = "ctrl_lab.running.runner"
 
@@ -52,6 +54,8 @@ class Condition:
     role: str = ""
     """What the condition is for in a paper's replication."""
     observer: Observer = field(default_factory=Observer)
+    name: str = ""
+    tuned: tuple[str, ...] = ()
 
     @cached_property
     def record(self) -> ConditionRecord:
@@ -67,10 +71,14 @@ class Condition:
             "test_order": env.paradigm.test_order,
             "agent": name,
             "settings": self._full_settings(),
-            **{key: getattr(self, key) for key in ("trials", "probes", "stop_at_criterion", "role")},
+            **{
+                key: getattr(self, key)
+                for key in ("trials", "probes", "stop_at_criterion", "role", "name", "tuned")
+            },
             "sources": sources(self.code, [RUNNER, *built_in]),
             "family": family,
-            "feedback": getattr(self.agent, "feedback", FEEDBACK.get(family, "not declared")),
+            "feedback": getattr(self.agent, "feedback", "not declared"),
+            "advantages": [given] if isinstance(given := getattr(self.agent, "given", ()), str) else given,
             "contexts": env.paradigm.task.contexts,
             "actions": env.paradigm.task.actions,
             "ideal_accuracy": env.paradigm.task.ideal_accuracy
@@ -118,8 +126,7 @@ class Condition:
         return named | (model.checked(rest).model_dump(mode="json") if model else rest)
 
     def _off_default(self) -> list[str]:
-        fields = getattr(getattr(self.agent, "Settings", None), "model_fields", {})
-        usual = {name: one.default for name, one in fields.items()} | constructor_arguments(self.agent)
+        usual = default_settings(self.agent)
         usual, values = as_plain([self.env.defaults | usual, self.env.given | self._full_settings()])
         return [name for name in (*self.settings, *self.env.given) if values[name] != usual.get(name)]
 
@@ -135,11 +142,12 @@ class Condition:
 
     @cached_property
     def probe_trials(self) -> list[int]:
-        """Evenly spaced trials, and the ends of the first phases of fixed length."""
+        """Evenly spaced trials, doubling ones before those, and the ends of the first fixed phases."""
         if not self.probes:
             return [self.trials]
         curriculum = self.env.paradigm.curriculum
         trials = set(np.linspace(0, self.trials, self.probes + 1).round().astype(int).tolist())
+        trials |= set(takewhile((self.trials // self.probes).__gt__, (FIRST_PROBE << n for n in count())))
         for phase, end in zip(
             curriculum.phases[:MAX_BOUNDARY_PROBES], curriculum.earliest_starts[1:], strict=False
         ):
@@ -154,9 +162,9 @@ class Run(NamedTuple):
     seed: int
 
 
-def setting_names(agent: type) -> list[str]:
-    model = getattr(agent, "Settings", None)
-    return [*constructor_arguments(agent), *(model.model_fields if model else ())]
+def default_settings(agent: type) -> dict[str, Any]:
+    fields = getattr(getattr(agent, "Settings", None), "model_fields", {})
+    return {name: one.default for name, one in fields.items()} | constructor_arguments(agent)
 
 
 def _name(kind: Any) -> str:

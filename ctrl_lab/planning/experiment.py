@@ -1,13 +1,14 @@
 """What a user asks for: a grid of environments, agents, seeds and settings, from flags, Python or TOML."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
+import tomli_w
 from pydantic import BeforeValidator, Field
 
-from agents.registry import AGENTS
+from agents.registry import AGENTS, name_of
 from agents.settings import Settings
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, located, matching, with_keys
 from ctrl_envs.curricula import LIBRARY
@@ -17,11 +18,11 @@ MAX_RUNS = 200_000
 MAX_PROBES = 10_000
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
-Several = Annotated[list[Any], BeforeValidator(_listed)]
+Several = Annotated[list[Any], BeforeValidator(listed)]
 
 
 class Experiment(Settings):
@@ -38,11 +39,15 @@ class Experiment(Settings):
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
     """The training budget of a run. By default 8,192 for each context of the task, and at least 16,384."""
     probes: int = Field(32, ge=0, le=MAX_PROBES)
-    """Evenly spaced tests after the one at trial 0. With 0, the agent is tested only at the end."""
+    """Evenly spaced tests during training. With 0, the agent is tested only at the end."""
     stop_at_criterion: bool = False
     """End a run within 64 trials of reaching criterion."""
     set: dict[str, Any] = Field({})
     """Settings of agents, tasks and curricula. A list is swept, and AGENT.KEY sets one agent's alone."""
+    name: str = Field("", max_length=100)
+    """What tables and figures call these conditions, in place of the agent's name with its settings."""
+    tuned: Several = Field([])
+    """The settings whose values a search chose. Labels leave them out."""
 
     @property
     def seed_range(self) -> range:
@@ -50,7 +55,7 @@ class Experiment(Settings):
 
     def sweeps(self, agents: Collection[str]) -> dict[str, list[Any]]:
         """The values of each setting, with a table for one of these agents spelt out as AGENT.KEY."""
-        sweeps = {key: _listed(values) for key, values in _flat(self.set, agents).items()}
+        sweeps = {key: listed(values) for key, values in _flat(self.set, agents).items()}
         if empty := [name for name, values in sweeps.items() if not values]:
             raise ValueError(f"setting {empty[0]!r} has an empty list of values.")
         return sweeps
@@ -85,22 +90,39 @@ def read_experiments(
     keys = list(Experiment.model_fields)
     with located(path):
         common = with_keys(read_toml(path), [*keys, "grid", "figure"], "key")
-        figure, grids = common.pop("figure", None), _listed(common.pop("grid", [])) or [{}]
+        figure, grids = common.pop("figure", None), listed(common.pop("grid", [])) or [{}]
         experiments = []
         for place, grid in enumerate(grids, 1):
             with located(f"grid {place}") if grid else nullcontext():
                 own = _merged(common, with_keys(grid, keys, "key"))
-                own["curriculum"] = [_beside(path, name) for name in _listed(own.get("curriculum", []))]
+                own["curriculum"] = [_beside(path, name) for name in listed(own.get("curriculum", []))]
                 experiments.append(Experiment.checked(_merged(own, overrides or {})))
         with located("figure"):
             return experiments, None if figure is None else Chart.checked(figure)
+
+
+def as_toml(experiments: Sequence[Experiment]) -> str:
+    """An experiment file with a grid for each. The keys that they all share stand above the grids."""
+    grids = [
+        one.model_dump(exclude_defaults=True)
+        | {"agent": [name_of(a) if isinstance(a, type) else a for a in one.agent]}
+        for one in experiments
+    ]
+    common = {key: value for key, value in grids[0].items() if all(one.get(key) == value for one in grids)}
+    common.pop("set", None)
+    own = [{key: value for key, value in grid.items() if key not in common} for grid in grids]
+    single = [
+        {k: v[0] if k in ("env", "agent", "curriculum") and len(v) == 1 else v for k, v in one.items()}
+        for one in own
+    ]
+    return tomli_w.dumps(common | {"grid": single})
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     tables = [keys.get("set", {}) for keys in (base, over)]
     if not all(isinstance(table, Mapping) for table in tables):
         raise ValueError("set must be a table, such as [set] followed by maintenance = 0.9.")
-    agents = [*AGENTS, *(str(name).rpartition(":")[2] for name in _listed({**base, **over}.get("agent", [])))]
+    agents = [*AGENTS, *(str(name).rpartition(":")[2] for name in listed({**base, **over}.get("agent", [])))]
     old, new = (_flat(table, agents) for table in tables)
     kept = {key: v for key, v in old.items() if not (matching(key, new) or matching(key.split(".")[-1], new))}
     return {**base, **over, "set": kept | new}

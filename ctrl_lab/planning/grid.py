@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents.registry import AGENTS, as_agent, find, name_of
 from ctrl_envs.checks import located, matching, one_of
 from ctrl_envs.curricula import BLOCK_TRIALS
-from ctrl_lab.planning.conditions import Condition, Run, setting_names
+from ctrl_lab.planning.conditions import Condition, Run, default_settings
 from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.planning.experiment import MAX_RUNS, Experiment
 
@@ -24,29 +24,55 @@ def find_agent(agent: Any) -> type:
     return kind
 
 
+class Cell(NamedTuple):
+    """One environment and one agent of an experiment, with the values that it gives to each."""
+
+    experiment: Experiment
+    env: EnvFactory
+    agent: type
+    options: Sweeps
+    settings: Sweeps
+
+    @property
+    def name(self) -> str:
+        """A name for several agents comes after each one's own."""
+        name = self.experiment.name
+        return f"{_scope(self.agent)} {name}" if name and len(self.experiment.agent) > 1 else name
+
+
 def plan(experiments: Sequence[Experiment]) -> list[Run]:
+    runs: dict[tuple[str, int], Run] = {}
+    for cell in cells(experiments):
+        sizes = [len(values) for part in (cell.options, cell.settings) for values in part.values()]
+        if len(runs) + cell.experiment.seeds * math.prod(sizes) > MAX_RUNS:
+            raise ValueError(f"the grid has over {MAX_RUNS:,} runs. Split it between commands.")
+        for condition in conditions(cell):
+            runs |= {(condition.key, seed): Run(condition, seed) for seed in cell.experiment.seed_range}
+    return list(runs.values())
+
+
+def cells(experiments: Sequence[Experiment]) -> list[Cell]:
     """Each setting goes to every environment and agent that has it, and must be had by at least one."""
     kinds_of = [[find_agent(agent) for agent in experiment.agent] for experiment in experiments]
     scopes = [*AGENTS, *(_scope(kind) for kinds in kinds_of for kind in kinds)]
     sweeps_of = [experiment.sweeps(scopes) for experiment in experiments]
-    runs: dict[tuple[str, int], Run] = {}
-    valid_in: list[set[str]] = []
+    found, valid_in = [], list[set[str]]()
     for experiment, kinds, sweeps in zip(experiments, kinds_of, sweeps_of, strict=True):
-        factories = [
-            EnvFactory.find(*pair) for pair in product(experiment.env, experiment.curriculum or [None])
-        ]
         valid_in.append(valid := set())
-        for factory, kind in product(factories, kinds):
-            options, settings, prefix = list(factory.defaults), setting_names(kind), f"{_scope(kind)}."
-            valid |= {*options, *settings, *(prefix + name for name in settings)}
-            swept = _picked(sweeps, options), _picked(sweeps, settings) | _picked(sweeps, settings, prefix)
-            count = experiment.seeds * math.prod(len(values) for part in swept for values in part.values())
-            if len(runs) + count > MAX_RUNS:
-                raise ValueError(f"the grid has over {MAX_RUNS:,} runs. Split it between commands.")
-            for condition in _conditions(experiment, factory, kind, *swept):
-                runs |= {(condition.key, seed): Run(condition, seed) for seed in experiment.seed_range}
+        for env, curriculum in product(experiment.env, experiment.curriculum or [None]):
+            factory = EnvFactory.find(env, curriculum)
+            own = experiment.model_copy(update={"env": [env], "curriculum": [curriculum] * bool(curriculum)})
+            for kind in kinds:
+                options, settings, prefix = (
+                    list(factory.defaults),
+                    list(default_settings(kind)),
+                    f"{_scope(kind)}.",
+                )
+                valid |= {*options, *settings, *(prefix + name for name in settings)}
+                picked = _picked(sweeps, settings) | _picked(sweeps, settings, prefix)
+                found.append(Cell(own, factory, kind, _picked(sweeps, options), picked))
     _check_all_used(sweeps_of, valid_in)
-    return list(runs.values())
+    return found
 
 
 def _scope(kind: type) -> str:
@@ -75,19 +101,28 @@ def _picked(sweeps: Sweeps, names: list[str], prefix: str = "") -> Sweeps:
     return picked
 
 
-def _combinations(sweeps: Sweeps) -> Iterator[dict[str, Any]]:
+def combinations(sweeps: Sweeps) -> Iterator[dict[str, Any]]:
     return (dict(zip(sweeps, values, strict=True)) for values in product(*sweeps.values()))
 
 
-def _conditions(
-    experiment: Experiment, factory: EnvFactory, kind: type, options: Sweeps, settings: Sweeps
-) -> Iterator[Condition]:
-    for given in _combinations(options):
+def conditions(cell: Cell) -> Iterator[Condition]:
+    experiment, factory, kind, options, settings = cell
+    tuned = tuple(setting for setting in options | settings if matching(setting, experiment.tuned))
+    for given in combinations(options):
         env = replace(factory, given=given)
         env.make("test")
         trials = experiment.trials or BLOCK_TRIALS * max(2, len(env.paradigm.task.contexts))
-        for chosen in _combinations(settings):
-            condition = Condition(env, kind, chosen, trials, experiment.probes, experiment.stop_at_criterion)
+        for chosen in combinations(settings):
+            condition = Condition(
+                env,
+                kind,
+                chosen,
+                trials,
+                experiment.probes,
+                experiment.stop_at_criterion,
+                name=cell.name,
+                tuned=tuned,
+            )
             with located(f"{name_of(kind)} on {env.name}"):
                 _try_out(condition)
             yield condition

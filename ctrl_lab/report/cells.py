@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+import pandas as pd
+
+from ctrl_lab.analysis.comparisons import SPEED
 from ctrl_lab.analysis.measures import MEASURES
 
 
@@ -20,6 +23,44 @@ def number(value: Any, measure: str = "") -> str:
 
 def span(low: float, high: float, measure: str = "") -> str:
     return "" if math.isnan(low) or math.isinf(low) else f"{number(low, measure)} to {number(high, measure)}"
+
+
+def text(value: Any) -> str:
+    """A setting's value."""
+    return "none" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def times(ratio: float) -> str:
+    return "–" if math.isnan(ratio) else f"{float(f'{ratio:.2g}'):,g}×"
+
+
+def heading(measure: str) -> str:
+    return "Trials to mastery" if measure == SPEED else MEASURES[measure].label
+
+
+def contrast(measure: str) -> str:
+    return "Ratio" if measure == SPEED else "Difference"
+
+
+def comparison(row: Any) -> list[str]:
+    """The two means, their difference or ratio, and its interval. Without mastery, a mean is a bound."""
+    if row.measure != SPEED:
+        return [*map(number, (row.mean, row.other_mean, row.difference)), span(row.low, row.high)]
+    sides = (row.mean, row.unmastered), (row.other_mean, row.other_unmastered)
+    means = ["over " * bool(never) + f"{2**mean:,.0f}" for mean, never in sides]
+    return [*means, times(2**row.difference), _ratios(2**row.low, 2**row.high)]
+
+
+def against_interleaving(row: Any) -> list[str]:
+    return [
+        times(row.ratio),
+        _ratios(row.ratio_low, row.ratio_high),
+        row.verdict if isinstance(row.verdict, str) else "",
+    ]
+
+
+def _ratios(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{times(low)} to {times(high)}"
 
 
 def settings(values: dict[str, Any]) -> str:

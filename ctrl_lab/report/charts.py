@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from ctrl_envs.checks import one_of
 from ctrl_lab.analysis.labels import column_of
 from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES
 from ctrl_lab.analysis.results import Results
-from ctrl_lab.analysis.stats import interval
-from ctrl_lab.drawing import COLOURS, GREY, Plot, file_stem, legend, panels
+from ctrl_lab.analysis.stats import interval, median_interval
+from ctrl_lab.drawing import COLOURS, GREY, Plot, file_stem, legend, panels, words
 from ctrl_lab.planning.conditions import Run
 from ctrl_lab.planning.experiment import Chart
+from ctrl_lab.report.cells import text
+from ctrl_lab.report.styles import agent_colours, label_styles, open_marker, shades
 
 BY_CONTEXT = ("accuracy", "balanced_accuracy", "hit_rate", "false_alarm_rate", "settled_accuracy")
-MARKERS = "os^Dvx+"
 AXES = ("x", "colour", "panel")
 
 
@@ -32,60 +34,80 @@ def check_columns(chart: Chart, runs: Sequence[Run]) -> Chart:
         name: name for name in (*CONDITION_COLUMNS, "context")
     }
     names = {axis: valid[one_of(name, valid, "column")] for axis in AXES if (name := getattr(chart, axis))}
-    means = [name for name, measure in MEASURES.items() if not measure.counts_trials]
-    names["y"] = one_of(chart.y, BY_CONTEXT if "context" in names.values() else means, "measure")
+    names["y"] = one_of(chart.y, BY_CONTEXT if "context" in names.values() else MEASURES, "measure")
     return chart.model_copy(update=names)
 
 
 def plot(name: str, chart: Chart, results: Results) -> Plot:
     """One point for each condition, and for each context if the chart names that column."""
     columns = [column for axis in AXES if (column := getattr(chart, axis))]
-    table = results.contexts if "context" in columns else results.summary
+    table = results.contexts if "context" in columns else results.scores
     table = table.reindex(columns=list(dict.fromkeys(["condition", "label", *columns, chart.y])))
     parts = list(table.groupby(chart.panel, sort=False, dropna=False)) if chart.panel else [("", table)]
     numeric = pd.api.types.is_numeric_dtype(table[chart.x]) and table[chart.x].notna().all()
-    categories = list(dict.fromkeys(map(_text, table[chart.x])))
-    colours = list(dict.fromkeys(map(_text, table[chart.colour]))) if chart.colour else [""]
+    categories = list(dict.fromkeys(map(text, table[chart.x])))
+    styles = _styles(chart.colour, table, results.conditions)
     height = 3 if numeric else 1.2 + 0.36 * len(categories)
     figure, [row] = panels(1, len(parts), height, sharex=True, sharey=True)
     for axes, (panel, part) in zip(row, parts, strict=True):
         groups = list(_points(part, chart).groupby("colour", sort=False))
         for place, (colour, own) in enumerate(groups):
-            style = {"label": colour, **_marker(colours.index(colour))}
+            style = styles[colour] | {"elinewidth": 1, "linestyle": ""}
             if numeric:
                 own = own.sort_values("x")
                 line = "-" if own["x"].is_unique else ""
-                axes.errorbar(own["x"], own["value"], _errors(own), linestyle=line, **style)
+                axes.errorbar(own["x"], own["value"], _errors(own), **style | {"linestyle": line})
             else:
                 shift = 0.7 * (place - (len(groups) - 1) / 2) / len(groups)
-                at = [categories.index(_text(x)) + shift for x in own["x"]]
-                axes.errorbar(own["value"], at, xerr=_errors(own), linestyle="", **style)
+                at = [categories.index(text(x)) + shift for x in own["x"]]
+                axes.errorbar(own["value"], at, xerr=_errors(own), **style)
         _decorate(axes, chart, numeric, sorted(set(table[chart.x])) if numeric else categories)
-        title = panel if isinstance(panel, str) else f"{_words(str(chart.panel))} {_text(panel)}"
+        title = panel if isinstance(panel, str) else f"{words(str(chart.panel))} {text(panel)}"
         axes.set_title(textwrap.fill(title, 60 // len(parts), break_long_words=False))
-    row[0].set_ylabel(_words(chart.y) if numeric else "")
+    row[0].set_ylabel(words(chart.y) if numeric else "")
     named = not chart.colour or chart.colour in CONDITION_COLUMNS
-    legend(figure, row, columns=6, title=None if named else _words(str(chart.colour)))
-    return Plot(
-        f"figure-{file_stem(name)}", chart.title or name, "Mean over seeds, with 95% intervals.", figure
-    )
+    legend(figure, row, columns=6, title=None if named else words(str(chart.colour)))
+    caption = "Mean over seeds, with 95% intervals."
+    if _counts_trials(chart):
+        caption = (
+            "Median over seeds, with 95% intervals. A median or an interval that was not reached is left out."
+        )
+    return Plot(f"figure-{file_stem(name)}", chart.title or name, caption, figure)
 
 
 def _points(table: pd.DataFrame, chart: Chart) -> pd.DataFrame:
     keys = [
         table["condition"],
         table[chart.x],
-        table[chart.colour].map(_text) if chart.colour else [""] * len(table),
+        table[chart.colour].map(text) if chart.colour else [""] * len(table),
     ]
     groups = table[chart.y].groupby([np.asarray(key) for key in keys], sort=False, dropna=False)
-    rows = [(x, colour, *map(float, interval(values))) for (_, x, colour), values in groups]
-    return pd.DataFrame(rows, columns=["x", "colour", "value", "low", "high"])
+    summarise: Any = median_interval if _counts_trials(chart) else interval
+    rows = [(x, colour, *map(float, summarise(values))) for (_, x, colour), values in groups]
+    return pd.DataFrame(rows, columns=["x", "colour", "value", "low", "high"]).replace(np.inf, np.nan)
 
 
-def _marker(place: int) -> dict[str, Any]:
-    """Open markers of different shapes stay visible where lines coincide."""
-    shape, colour = MARKERS[place % len(MARKERS)], COLOURS[place % len(COLOURS)]
-    return {"color": colour, "marker": shape, "markersize": 4.5, "markerfacecolor": "none", "elinewidth": 1}
+def _counts_trials(chart: Chart) -> bool:
+    return chart.y in MEASURES and MEASURES[chart.y].counts_trials
+
+
+def _styles(column: str | None, table: pd.DataFrame, conditions: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Agents keep their colours, and the values of a numeric setting get an ordered scale."""
+    values = table[column].drop_duplicates() if column else pd.Series([""])
+    agents = agent_colours(conditions)
+    if column == "label":
+        return label_styles(conditions)
+    if column == "agent":
+        colours = [agents[agent] for agent in values]
+    elif column is None or pd.api.types.is_numeric_dtype(values):
+        values = values.sort_values()
+        colours = shades(next(iter(agents.values())) if len(agents) == 1 else COLOURS[0], len(values))
+    else:
+        colours = list(islice(cycle(COLOURS), len(values)))
+    return {
+        text(v): open_marker(at, c) | {"label": text(v)}
+        for at, (v, c) in enumerate(zip(values, colours, strict=True))
+    }
 
 
 def _errors(points: pd.DataFrame) -> np.ndarray:
@@ -104,22 +126,14 @@ def _decorate(axes: Any, chart: Chart, numeric: bool, ticks: list[Any]) -> None:
             zorder=0,
         )
     if numeric:
-        axes.set(xlabel=_words(chart.x), xscale="log" if chart.logarithmic else "linear")
+        axes.set(xlabel=words(chart.x), xscale="log" if chart.logarithmic else "linear")
         if len(ticks) <= 11 or chart.logarithmic:
-            axes.set_xticks(ticks, map(_text, ticks))
+            axes.set_xticks(ticks, map(text, ticks))
             axes.minorticks_off()
     else:
-        axes.set(xlabel=_words(chart.y), ylim=(len(ticks) - 0.5, -0.5))
+        axes.set(xlabel=words(chart.y), ylim=(len(ticks) - 0.5, -0.5))
         axes.set_yticks(
             range(len(ticks)), [textwrap.fill(tick, 26, break_long_words=False) for tick in ticks]
         )
         for row in range(0, len(ticks), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=-1)
-
-
-def _text(value: Any) -> str:
-    return "none" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def _words(column: str) -> str:
-    return column.replace("_", " ").capitalize()

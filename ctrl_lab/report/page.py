@@ -16,8 +16,10 @@ from ctrl_lab.analysis.stats import interval
 from ctrl_lab.drawing import Plot, style
 from ctrl_lab.papers.findings import Findings, no_verdict, seeds_of
 from ctrl_lab.planning.experiment import Chart
-from ctrl_lab.report import cells, charts, curves
-from ctrl_lab.storage.folder import Folder, as_cell, write_bytes
+from ctrl_lab.report import cells, charts, curves, overview, sweeps
+from ctrl_lab.report.answers import QUESTIONS, answers
+from ctrl_lab.report.styles import label_styles
+from ctrl_lab.storage.folder import Folder, write_bytes, write_csv
 
 TABLES = (
     "summary",
@@ -29,9 +31,11 @@ TABLES = (
     "phases",
     "leaderboard",
     "comparisons",
+    "curricula",
     "failures",
 )
-MAX_ROWS = 200
+MAX_ROWS = 300
+REDRAWN = ("curves-[0-9]*-*.p[nd][gf]", "sweep-[0-9]*-*.p[nd][gf]")  # their numbers change as runs are added
 REPEATED = ["family", "schedule", "budget", "role"]  # left out of the longest file; summary.csv has them
 
 
@@ -42,25 +46,26 @@ def write_report(path: str | PathLike) -> Results:
         results = Results(folder)
         for name in TABLES:
             table = getattr(results, name)
-            _write_csv(
+            write_csv(
                 table.drop(columns=REPEATED) if name == "curves" else table, folder.path / f"{name}.csv"
             )
-        _write_csv(results.older.summary, folder.path / "older.csv")
+        write_csv(results.older.summary, folder.path / "older.csv")
         title, findings, warning = _findings(results)
         claims = pd.DataFrame([claim.row(not warning) for claim in findings.claims])
         claims["seeds"] = seeds_of(results) if findings.claims else 0
         for name, table in ({"claims": claims, **findings.tables} if findings.claims else {}).items():
-            _write_csv(table, folder.path / f"{name}.csv")
+            write_csv(table, folder.path / f"{name}.csv")
         if warning and not findings.claims:
             (folder.path / "claims.csv").unlink(missing_ok=True)
-        for stale in (*folder.path.glob("curves-[0-9]*-*.png"), *folder.path.glob("curves-[0-9]*-*.pdf")):
-            stale.unlink()  # their numbers change as environments are added
+        for stale in (path for pattern in REDRAWN for path in folder.path.glob(pattern)):
+            stale.unlink()
         page = _template().render(
             title=title,
             warning=warning,
             results=results,
             findings=findings,
             claims=claims,
+            answers=list(answers(results.comparisons)),
             figures=[_save(plot, folder.path) for plot in _plots(results, findings)],
             versions=_versions(results),
             limit=MAX_ROWS,
@@ -84,7 +89,12 @@ def _plots(results: Results, findings: Findings) -> list[Plot]:
         name.removeprefix("chart:"): chart for name, chart in results.requests.items() if name != "paper"
     }
     own = [charts.plot(name, Chart.checked(chart), results) for name, chart in asked.items()]
-    return [*own, *(findings.plots or curves.plots(results))]
+    if findings.plots:
+        return [*own, *findings.plots]
+    styles = label_styles(results.conditions)
+    own += sweeps.plots(results)
+    first = [overview.plot(results, styles)] if overview.fits(results) or not own else []
+    return [*first, *own, *curves.plots(results, styles)]
 
 
 def _save(plot: Plot, folder: Path) -> dict[str, Any]:
@@ -93,16 +103,13 @@ def _save(plot: Plot, folder: Path) -> dict[str, Any]:
             plot.figure.savefig(partial, format=kind)
         plot.figure.set_layout_engine("none")  # the layout is settled, and finding it again is slow
     image = base64.b64encode((folder / f"{plot.name}.png").read_bytes()).decode()
-    return {"name": plot.name, "title": plot.title, "caption": plot.caption, "image": image}
-
-
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    table = table.rename(columns=as_cell)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        if unsafe := {text: as_cell(text) for text in table[name].dropna().unique() if as_cell(text) != text}:
-            table[name] = table[name].replace(unsafe)
-    with replacing(path) as partial:
-        table.to_csv(partial, index=False)
+    return {
+        "name": plot.name,
+        "title": plot.title,
+        "caption": plot.caption,
+        "image": image,
+        "inches": plot.figure.get_figwidth(),
+    }
 
 
 def _versions(results: Results) -> list[str]:
@@ -113,5 +120,5 @@ def _versions(results: Results) -> list[str]:
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("ctrl_lab.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.globals.update(interval=interval, cells=cells, MEASURES=MEASURES)
+    environment.globals.update(interval=interval, cells=cells, MEASURES=MEASURES, QUESTIONS=QUESTIONS)
     return environment.get_template("report.html")

@@ -9,6 +9,7 @@ import numpy as np
 from agents.base import Agent, inherits
 from ctrl_envs import UNSCORED
 from ctrl_envs.env import plain
+from ctrl_envs.stream import Chunk
 
 
 class Answers(NamedTuple):
@@ -38,29 +39,42 @@ class TestPass:
         self._switched = _after_a_switch(chunk.contexts, chunk.sequence_starts, starts)[self._steps]
         types = np.asarray(self.task.trial_types(observations, chunk.contexts.astype(int)), str)[self._steps]
         self._type_names, self._types = np.unique(types, return_inverse=True)
-        self.in_bulk = bool(plain(env)) and not self.task.reacts
-        """Whether the observations are certain, so that the episodes can lie side by side."""
+        episode = starts.cumsum() - 1
+        step = np.arange(len(episode)) - np.flatnonzero(starts)[episode]
+        self.in_bulk = bool(plain(env)) and not _joins_episodes(chunk, episode, self._steps)
+        """Whether no episode depends on a wrapper or on the one before, so that they can lie side by side."""
         if not self.in_bulk:
             self._env = env
             return
-        episode = starts.cumsum() - 1
-        step = np.arange(len(episode)) - np.flatnonzero(starts)[episode]
-        self._episodes = np.zeros((episode[-1] + 1, step.max() + 1, observations.shape[1]), np.float32)
-        self._episodes[episode, step] = observations  # shorter episodes end in blanks
-        self._places, self._targets = (episode[self._steps], step[self._steps]), chunk.targets[0, self._steps]
+        shape = len(chunk.stimuli), episode[-1] + 1, step.max() + 1  # a version for each last response
+        self._episodes = np.zeros((*shape, observations.shape[1]), np.float32)  # shorter ones end in blanks
+        self._episodes[:, episode, step] = [observations, *map(self.task.observe, chunk.stimuli[1:])]
+        self._targets = np.full(shape, UNSCORED)
+        self._targets[:, episode, step] = chunk.targets
+        self._places = episode[self._steps], step[self._steps]
 
     def answers(self, agent: Any) -> Answers:
         if not self.in_bulk:
             return self._through_the_environment(agent)
-        if isinstance(agent, Agent) and inherits(agent, Agent, "predict"):
-            responses = self._checked(agent.predict(self._episodes)[0], self._episodes.shape[:2])
-        else:  # Stable-Baselines3's interface, which takes one step of each episode
-            responses, state = np.empty(self._episodes.shape[:2], int), None
-            for step in range(responses.shape[1]):
-                responses[:, step], state = self._predict(
-                    agent, self._episodes[:, step].copy(), state, step == 0
-                )
-        return Answers(np.arange(len(self._steps)), self._targets, responses[self._places])
+        if isinstance(agent, Agent) and inherits(agent, Agent, "predict") and not self.task.reacts:
+            targets = self._targets[0]
+            responses = self._checked(agent.predict(self._episodes[0])[0], targets.shape)
+        else:
+            targets, responses = self._step_by_step(agent)
+        return Answers(np.arange(len(self._steps)), targets[self._places], responses[self._places])
+
+    def _step_by_step(self, agent: Any) -> np.ndarray:
+        """Through Stable-Baselines3's interface, which takes one step of each episode."""
+        answered = targets, responses = np.empty((2, *self._targets.shape[1:]), int)
+        rows, versions, state = np.arange(len(targets)), np.zeros(len(targets), int), None
+        for step in range(targets.shape[1]):
+            targets[:, step] = self._targets[versions, rows, step]
+            responses[:, step], state = self._predict(
+                agent, self._episodes[versions, rows, step], state, step == 0
+            )
+            if self.task.reacts:
+                versions = np.where(targets[:, step] == UNSCORED, versions, responses[:, step])
+        return answered
 
     def _through_the_environment(self, agent: Any) -> Answers:
         """The task's own log decides, because a wrapper may change, repeat or skip steps."""
@@ -123,6 +137,16 @@ class TestPass:
         actions, right = len(self.task.actions), answers.responses == answers.targets
         cells = (groups[answers.trials] * actions + answers.targets) * 2 + right
         return np.bincount(cells, minlength=size * actions * 2).reshape(size, actions, 2)
+
+
+def _joins_episodes(chunk: Chunk, episode: np.ndarray, trial_steps: np.ndarray) -> bool:
+    """Whether a step up to an episode's first response depends on the last response of the episode before."""
+    if len(chunk.stimuli) == 1:
+        return False
+    steps = np.arange(len(episode))
+    previous_trial = np.append(-1, trial_steps)[trial_steps.searchsorted(steps)]
+    opening = (previous_trial < 0) | (episode[previous_trial] != episode)
+    return any((table[:, opening] != table[0, opening]).any() for table in (chunk.stimuli, chunk.targets))
 
 
 def _after_a_switch(

@@ -10,17 +10,17 @@ import traceback
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distributions
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from agents.base import Agent, constructor_arguments, learn_together
+from agents.base import Agent, learn_together
 from agents.registry import AGENTS
 from ctrl_envs import TaskEnv
-from ctrl_envs.clock import Clock
+from ctrl_envs.clock import NEVER, Clock
 from ctrl_lab.planning.conditions import Run
 from ctrl_lab.running.evaluation import TestPass
 from ctrl_lab.running.exits import Exits
@@ -57,7 +57,7 @@ def attempt(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
 def _train(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
     everyone = going = [ActiveRun(run, options) for run in runs]
     condition, done = runs[0].condition, 0
-    for probe in condition.probe_trials:
+    for probe, following in pairwise([*condition.probe_trials, NEVER]):
         while going and done < probe:
             stride_end = (done // condition.stride + 1) * condition.stride
             goal, began = min(probe, stride_end, *(one.next_exit() for one in going)), time.perf_counter()
@@ -74,7 +74,8 @@ def _train(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
                     active.test(done)
                 going = [active for active in going if not active.finished]
         for active in going:
-            active.test(probe)
+            if active.clock.trials < following:  # one step of many copies may pass several early probes
+                active.test(probe)
     return [Outcome(active.record(), active.files()) for active in everyone]
 
 
@@ -186,12 +187,6 @@ class ActiveRun:
                 self.agent.save(Path(folder) / AGENT_FILE)
                 files[AGENT_FILE] = (Path(folder) / AGENT_FILE).read_bytes()
         return files
-
-
-def can_save(agent: type) -> bool:
-    if issubclass(agent, Agent) and agent.save is Agent.save:
-        return agent.state_dict is not Agent.state_dict and not constructor_arguments(agent)
-    return hasattr(agent, "save")
 
 
 def _seed_global_generators(seed: int) -> None:

@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -55,7 +56,9 @@ def open_pool(options: RunOptions) -> Iterator[Pool]:
             return get_reusable_executor(size, timeout=300, initializer=_end_with_parent, env=ONE_THREAD)
 
         try:
-            yield Pool(size, executor)
+            with warnings.catch_warnings():  # loky takes loading PyTorch for a leak, and replaces the worker
+                warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+                yield Pool(size, executor)
         finally:  # idle workers would hold memory, and old versions of a user's modules
             executor().shutdown(wait=True, kill_workers=True)
 

@@ -119,8 +119,11 @@ class Folder:
 
     def runs(self, key: str, condition: ConditionRecord) -> Iterator[RunRecord]:
         for seed in self._seeds(key, "json"):
-            if (run := RunRecord.from_json(_read(self.file(key, seed)), condition)).seed == seed:
+            if (run := self.run(key, seed, condition)).seed == seed:
                 yield run  # a renamed copy must not count twice
+
+    def run(self, key: str, seed: int, condition: ConditionRecord) -> RunRecord:
+        return RunRecord.from_json(_read(self.file(key, seed)), condition)
 
     def failures(self, key: str) -> Iterator[tuple[int, str]]:
         for seed in self._seeds(key, "failed.txt"):
@@ -147,6 +150,15 @@ class Folder:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def write_csv(table: Any, path: Path) -> None:
+    table = table.rename(columns=as_cell)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        if unsafe := {text: as_cell(text) for text in table[name].dropna().unique() if as_cell(text) != text}:
+            table[name] = table[name].replace(unsafe)
+    with replacing(path) as partial:
+        table.to_csv(partial, index=False)
 
 
 def _write(path: Path, data: dict[str, Any]) -> None:

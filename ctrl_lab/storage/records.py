@@ -18,6 +18,9 @@ from ctrl_envs.task import DISTANCE
 NOTES = (
     "family",
     "feedback",
+    "advantages",
+    "name",
+    "tuned",
     "contexts",
     "actions",
     "options",
@@ -60,6 +63,12 @@ class ConditionRecord(BaseModel):
     # These describe the condition, and are no part of its key.
     family: str
     feedback: str
+    advantages: list[str] = []
+    """What else the agent declares that it is given."""
+    name: str = ""
+    """What the user calls the condition."""
+    tuned: list[str] = []
+    """The settings and options whose values a search chose."""
     contexts: list[str]
     actions: list[str]
     options: dict[str, Any]
@@ -80,6 +89,20 @@ class ConditionRecord(BaseModel):
     def lineage(self) -> str:
         """The same for all versions of a condition."""
         return self.role or self.digest("sources")
+
+    @cached_property
+    def before_search(self) -> Self:
+        """Without the values that a search chose, so that the winners of equal searches are alike."""
+        if not self.tuned:
+            return self
+        tables = {name: getattr(self, name) for name in ("settings", "options")}
+        kept: dict[str, Any] = {
+            name: {k: v for k, v in t.items() if k not in self.tuned} for name, t in tables.items()
+        }
+        lists = {
+            name: [k for k in getattr(self, name) if k not in self.tuned] for name in ("given", "off_default")
+        }
+        return type(self)(**dict(self) | kept | lists)
 
     @cached_property
     def curriculum(self) -> Curriculum:

@@ -28,22 +28,48 @@ def closing_table(results: Results) -> None:
         print_table("Claims", ["Claim", "Measured", "Threshold", "Holds"], rows)
     else:
         _print_leaderboard(results.leaderboard)
+        _print_curricula(results.curricula)
     for warning in filter(None, [no_verdict(results), *results.warnings[:MAX_ROWS]]):
         console().print(f"Warning: {warning}", soft_wrap=True)
     console().print(f"Report: {(results.folder / 'report.html').resolve()}", soft_wrap=True)
 
 
+def print_comparison(table: pd.DataFrame) -> None:
+    for measure, part in table.groupby("measure", sort=False):
+        rows = [(row.env, *cells.comparison(row), row.verdict) for row in part.itertuples()]
+        names = part["agent"].iloc[0], part["other_agent"].iloc[0]
+        headings = ["Environment", *names, cells.contrast(measure), "Interval", "Verdict"]
+        print_table(cells.heading(measure), headings, rows)
+
+
+def _print_curricula(table: pd.DataFrame) -> None:
+    """Only where there is more to choose from than blocked and interleaved."""
+    table = table[table.groupby("ranking")["rank"].transform("size") > 3].head(MAX_ROWS)
+    for _, part in table.groupby("ranking"):
+        rows = [
+            (
+                row.env_label,
+                cells.number(row.trials_to_mastery, "trials_to_mastery"),
+                *cells.against_interleaving(row),
+            )
+            for row in part.itertuples()
+        ]
+        headings = ["Curriculum", "Trials to mastery", "Over interleaving", "Interval", "Verdict"]
+        print_table(f"Curricula for {part['label'].iloc[0]}, fastest first", headings, rows)
+
+
 def _print_leaderboard(board: Any) -> None:
-    measures = ["balanced_accuracy", "trials_to_criterion", "forgetting", "seconds"]
+    measures = ["balanced_accuracy", "trials_to_mastery", "forgetting", "seconds"]
     for env, conditions in board.head(MAX_ROWS).groupby("env_label", sort=False):
         rows = [
             (
                 row["label"] + (f"\n  ({row['note']})" if row["note"] else ""),
+                row["given"],
                 f"{row['seeds']}" + (f" ({row['failed']} failed)" if row["failed"] else ""),
                 *(cells.number(row[name], name) for name in measures),
             )
             for row in conditions.to_dict("records")
         ]
-        print_table(env, ["Agent", "Seeds", *(MEASURES[name].label for name in measures)], rows)
+        print_table(env, ["Agent", "Given", "Seeds", *(MEASURES[name].label for name in measures)], rows)
     if len(board) > MAX_ROWS:
         console().print(f"These are {MAX_ROWS} of {len(board)} conditions. leaderboard.csv has them all.")

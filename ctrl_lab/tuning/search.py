@@ -1,0 +1,143 @@
+"""Searches for a whole experiment, with their runs in the subfolder `search`."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ctrl_envs.checks import one_of
+from ctrl_envs.curricula import LIBRARY
+from ctrl_envs.paradigm import curriculum_defaults
+from ctrl_lab.analysis.labels import column_of
+from ctrl_lab.analysis.measures import MEASURES
+from ctrl_lab.planning.conditions import default_settings
+from ctrl_lab.planning.experiment import MAX_RUNS, Experiment, as_toml, listed
+from ctrl_lab.planning.grid import Cell, cells, combinations, conditions
+from ctrl_lab.running.missing import train_missing
+from ctrl_lab.running.options import RunOptions
+from ctrl_lab.running.workers import open_pool
+from ctrl_lab.storage.folder import Folder, write_csv
+from ctrl_lab.tuning.options import SearchOptions
+from ctrl_lab.tuning.space import Space, is_open, space_of
+from ctrl_lab.tuning.study import ROUNDS, Study, winner
+
+CURRICULUM_RANGES = {
+    "block_trials": "16..4096",
+    "blocks": "3..64",
+    "run_length": "1..512",
+    "switch_probability": "0.002..0.5",
+    "share": "0.02..0.5",
+    "streak": "5..200",
+    "stages": "1..8",
+    "accuracy": "0.6..0.99",
+    "window": "20..400",
+    "floor": "0.01..1.0",
+}
+
+
+def find_winners(
+    experiments: Sequence[Experiment], search: SearchOptions, out: str | PathLike, options: RunOptions
+) -> list[Experiment]:
+    """An experiment for each agent and environment, with the settings that won there."""
+    measure = one_of(search.measure, [name for name, one in MEASURES.items() if one.better], "measure")
+    parts = [part for cell in cells(list(map(_by_name, experiments))) for part in _parts(cell, search.over)]
+    if len(parts) * search.runs > MAX_RUNS:
+        raise ValueError(f"the search has over {MAX_RUNS:,} runs. Split it between commands.")
+    if not any(cell.experiment.probes for cell, _ in parts) and measure == "trials_to_mastery":
+        raise ValueError("trials_to_mastery needs tests during training. Raise probes, or choose a measure.")
+    studies = {
+        at: Study(cell, space, search.runs, measure) for at, (cell, space) in enumerate(parts) if space
+    }
+    for cell, space in parts:
+        try:
+            (
+                next(conditions(cell)),
+                as_toml([winner(cell, {name: [one.at(0), one.at(1)] for name, one in space.items()})]),
+            )
+        except TypeError as error:
+            raise ValueError(
+                f"the winners go into an experiment file, which cannot hold a setting: {error}."
+            ) from None
+    Folder(out).create()
+    if studies:
+        _search(list(studies.values()), Folder(out).path, options)
+    return [winner(cell, studies[at].best.values if space else {}) for at, (cell, space) in enumerate(parts)]
+
+
+def _by_name(experiment: Experiment) -> Experiment:
+    """The winners' file may lie anywhere, so it has the whole path of a curriculum's file."""
+    if odd := [one for one in experiment.curriculum if not isinstance(one, str | PathLike)]:
+        raise ValueError(
+            f"tune needs each curriculum as a name or a file, or under an id, not as {odd[0]!r}."
+        )
+    names = [
+        str(path.resolve()) if (path := Path(one).expanduser()).is_file() and one not in LIBRARY else str(one)
+        for one in experiment.curriculum
+    ]
+    return experiment.model_copy(update={"curriculum": names})
+
+
+def _parts(cell: Cell, over: str) -> Iterator[tuple[Cell, Space]]:
+    """A task's options are never searched, as the easiest would win. Each value gets a search of its own."""
+    curriculum, defaults = cell.env.arguments.get("curriculum"), default_settings(cell.agent)
+    of_curriculum = curriculum_defaults(curriculum)
+    own = {name: values for name, values in cell.options.items() if name in of_curriculum}
+    asked_for = bool(cell.experiment.curriculum) and curriculum in LIBRARY.values()  # an id keeps its own
+    usual = {name: CURRICULUM_RANGES[name] for name in of_curriculum if asked_for and over != "agent"}
+    declared = {
+        k: v for k, v in getattr(cell.agent, "search", {}).items() if k in defaults and over != "curriculum"
+    }
+    searched = _to_search(own, usual) | _to_search(cell.settings, declared)
+    space = space_of(searched, cell.env.defaults | defaults)
+    options, settings = (
+        {k: v for k, v in part.items() if k not in searched} for part in (cell.options, cell.settings)
+    )
+    for chosen in combinations(options):
+        yield (
+            cell._replace(options={name: [value] for name, value in chosen.items()}, settings=settings),
+            space,
+        )
+
+
+def _to_search(given: dict[str, list[Any]], usual: dict[str, Any]) -> dict[str, list[Any]]:
+    """What the user leaves open. If that is nothing, the usual ranges of what the user has not fixed."""
+    left_open = {name: values for name, values in given.items() if is_open(values)}
+    return left_open or {name: listed(values) for name, values in usual.items() if name not in given}
+
+
+def _search(studies: list[Study], out: Path, options: RunOptions) -> None:
+    options = options.model_copy(update={"log_trials": False, "save_agents": False})
+    (folder := Folder(out / "search")).create()
+    with open_pool(options) as pool:
+        for number, rounds in enumerate(zip(*(study.rounds() for study in studies), strict=True), 1):
+            runs = {(run.condition.key, run.seed): run for asked in rounds for _, run in asked}
+            failed = train_missing(
+                list(runs.values()), folder, options, pool, f"Search, round {number} of {ROUNDS}"
+            )
+            for study, asked in zip(studies, rounds, strict=True):
+                for candidate, (condition, seed) in asked:
+                    done = folder.has(condition.key, seed, [])
+                    study.note(
+                        candidate, seed, folder.run(condition.key, seed, condition.record) if done else None
+                    )
+            if len(failed) == len(runs):
+                raise ValueError(f"every run of the search failed. The first: {failed[0]}")
+    write_csv(pd.DataFrame([row for study in studies for row in _rows(study)]), out / "search.csv")
+
+
+def _rows(study: Study) -> Iterator[dict[str, Any]]:
+    best = study.best
+    for candidate in study.candidates.values():
+        record = candidate.condition.record
+        values = {column_of(name): (record.options | record.settings)[name] for name in record.given}
+        for seed, scores in candidate.scores.items():
+            outcome = dict(zip((study.measure, "area_under_curve"), scores or (None, None), strict=True))
+            about = {"env": record.env, "agent": record.agent, "seed": seed, "chosen": candidate is best}
+            yield (
+                about
+                | {"failed": scores is None}
+                | outcome
+                | {k: str(v) if isinstance(v, list | dict) else v for k, v in values.items()}
+            )
