@@ -14,12 +14,14 @@ from agents.archive import write_archive
 from agents.cursor import Cursor, CursorInCopies
 from agents.registry import name_of
 from agents.settings import Settings
+from ctrl_envs import Steps
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, whole_number
 
-__all__ = ["Agent", "Memory", "Settings", "learn_together"]
+__all__ = ["Agent", "Layers", "Memory", "Settings", "learn_together"]
 
 Memory = tuple[np.ndarray, ...]
 """What an agent carries from step to step in `predict`. Each array has one row for each environment."""
+Layers = dict[str, np.ndarray]
 
 
 class Agent:
@@ -32,6 +34,8 @@ class Agent:
     """What else it is handed, and does not have to learn."""
     search: ClassVar[Mapping[str, Any]] = {}
     """The settings that `tune` searches, each with a range such as "0.001..0.1" or a list of choices."""
+    fitted: ClassVar[Mapping[str, Any]] = {}
+    """The same for `fit`. A setting with a single value is held at it."""
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         self.settings = self.Settings.checked(settings)
@@ -109,6 +113,18 @@ class Agent:
     def train_stack(self, agents: Sequence[Self], trials: int, device: str) -> None:
         raise NotImplementedError
 
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        """Learn from given steps, and return the logits that each step had before its feedback.
+
+        The choice on a step is the highest of its logits plus its row of `nudges`. So an infinite nudge
+        holds the agent to a person's choice, noise simulates one, and NaN is a missed response.
+        """
+        raise ValueError(f"{name_of(type(self))} cannot be led through given trials: it has no lead method.")
+
+    def lead_stack(self, agents: Sequence[Self], steps: Steps, nudges: Sequence[np.ndarray]) -> np.ndarray:
+        """`lead` for agents with one `stack_key`, each with its own nudges."""
+        return np.array([agent.lead(steps, own) for agent, own in zip(agents, nudges, strict=True)])
+
     # Acting: `predict` calls `policy`, which by default calls `act`.
 
     def predict(
@@ -122,14 +138,8 @@ class Agent:
 
         With the shape (environments, steps, channels), each environment has several consecutive steps.
         """
-        observations = np.asarray(observation, np.float32)
-        if observations.ndim not in (1, 2, 3) or observations.shape[-1] != self.channels:
-            raise ValueError(
-                f"expected observations of {self.channels} channels, not shape {observations.shape}."
-            )
-        rows = np.ascontiguousarray(np.atleast_2d(observations))
-        if not np.isfinite(rows).all():
-            raise ValueError("the observation holds NaN or infinity.")
+        observations = self._as_observations(observation)
+        rows = np.atleast_2d(observations)
         memory = self.blank_memory(len(rows))
         if state is not None:
             if [np.shape(part) for part in state] != [part.shape for part in memory]:
@@ -146,6 +156,16 @@ class Agent:
                 columns.append(actions)
             actions = np.stack(columns, axis=1)
         return np.asarray(actions).reshape(observations.shape[:-1]), memory or None
+
+    def _as_observations(self, given: Any) -> np.ndarray:
+        observations = np.ascontiguousarray(given, np.float32)
+        if observations.ndim > 3 or observations.shape[-1] != self.channels:
+            raise ValueError(
+                f"expected observations of {self.channels} channels, not shape {observations.shape}."
+            )
+        if not np.isfinite(observations).all():
+            raise ValueError("the observation holds NaN or infinity.")
+        return observations
 
     def policy(
         self, observations: np.ndarray, memory: Memory, deterministic: bool
@@ -170,6 +190,49 @@ class Agent:
     def settled(self) -> "Agent | None":
         """For an agent with a control signal: itself, as it is when no earlier cue has left a trace."""
         return None
+
+    # Looking inside
+
+    def probabilities(self, observations: Any, episode_starts: Any = None) -> np.ndarray:
+        """For consecutive steps, the chance of each action when `predict` is not deterministic."""
+        layers = self._layers(observations, episode_starts)
+        return layers["probabilities"] if "probabilities" in layers else softmax(layers["logits"])
+
+    def activity(self, observations: Any, episode_starts: Any = None) -> Layers:
+        """For consecutive steps, each layer's activity, of shape (steps, units). Nothing is learned.
+
+        Memory is blank at the first step, and wherever `episode_starts` is true. Observations of shape
+        (episodes, steps, channels) give layers of shape (episodes, steps, units).
+        """
+        return {
+            name: own
+            for name, own in self._layers(observations, episode_starts).items()
+            if name != "probabilities"
+        }
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        """Fill this with arrays of shape (episodes, steps, units), among them `logits` or `probabilities`."""
+        raise NotImplementedError(f"{type(self).__name__} needs read_layers to show its activity.")
+
+    def _layers(self, given: Any, episode_starts: Any) -> Layers:
+        observations = self._as_observations(given)
+        if not observations.size:
+            raise ValueError("there are no observations.")
+        author = next(kind for kind in type(self).__mro__ if "read_layers" in vars(kind))
+        if author is not Agent and not inherits(self, author, "predict", "policy", "act", "select"):
+            raise ValueError(
+                f"{type(self).__name__} changes how actions are chosen, so it needs its own read_layers."
+            )
+        episodes = observations.reshape(-1, np.atleast_2d(observations).shape[-2], self.channels)
+        starts = np.zeros(episodes.shape[1], bool) if episode_starts is None else np.asarray(episode_starts)
+        if starts.shape != episodes.shape[1:2] or not np.isin(starts, [0, 1]).all():
+            raise ValueError(f"episode_starts needs true or false for each of {episodes.shape[1]} steps.")
+        pieces = np.split(episodes, 1 + np.flatnonzero(starts[1:]), axis=1)
+        parts = [self.read_layers(piece.copy(), self.blank_memory(len(piece))) for piece in pieces]
+        return {
+            name: np.concatenate([part[name] for part in parts], axis=1).reshape(*observations.shape[:-1], -1)
+            for name in parts[0]
+        }
 
     # Saving
 
@@ -221,6 +284,17 @@ def learn_together(agents: Sequence[Agent], trials: int, device: str = "cpu") ->
             stack[0].train_stack(stack, trials, device)
         for agent in stack:
             agent.check_finite()
+
+
+def as_layers(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]], steps: np.ndarray) -> Layers:
+    """From a row for each step of each episode, which holds an array for each name."""
+    columns = zip(*rows, strict=True)
+    return {name: np.reshape(own, (*steps.shape[:2], -1)) for name, own in zip(names, columns, strict=True)}
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    shares = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
+    return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def inherits(agent: object, base: type, *methods: str) -> bool:

@@ -63,9 +63,19 @@ class GatedMlp(nn.Module):
 
     def layers(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The hidden layer before and after control, each of shape (runs, trials, units)."""
-        cues, slots, others = inputs.reshape(len(self.shares), -1, inputs.shape[-1]).split(self.widths, -1)
+        cues, slots, others = self.parts(inputs)
         hidden = self.hidden(self.embed(slots, cues), others)
         return hidden, self.gate(hidden, cues)
+
+    def named_layers(self, inputs: Tensor) -> dict[str, Tensor]:
+        cues, slots, _ = self.parts(inputs)
+        hidden, gated = self.layers(inputs)
+        layers = {"embedding": self.embed(slots, cues), "hidden": hidden}
+        return layers | {"control": cues, "gated": gated} if self.gated else layers
+
+    def parts(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        """The cues, the slots and all other channels."""
+        return inputs.reshape(len(self.shares), -1, inputs.shape[-1]).split(self.widths, -1)
 
     def embed(self, slots: Tensor, cues: Tensor) -> Tensor:
         """Equation 1. All slots share one embedding."""

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent, Memory
+from agents.base import Agent, Layers, Memory
 from agents.supervised.base import Supervised
 from agents.wrappers import as_test, correct_action
 from ctrl_envs import UNSCORED, Steps, TaskEnv
@@ -27,6 +27,9 @@ class Random(Agent):
 
     def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
         return self.predict_rng.integers(self.actions, size=steps.shape[:2]), memory
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        return {"probabilities": np.full((*steps.shape[:2], self.actions), 1 / self.actions)}
 
     def state_dict(self) -> dict[str, Any]:
         return {}
@@ -52,6 +55,9 @@ class Majority(Supervised):
 
     def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
         return np.full(steps.shape[:2], self.counts.argmax()), memory
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        return {"probabilities": np.eye(self.actions)[self.act(steps, memory, True)[0]]}
 
     def state_dict(self) -> dict[str, Any]:
         return {"counts": self.counts}
@@ -109,6 +115,8 @@ class Memoryless(Random):
         """An observation that the test never scores, such as a training pair, gets the first action."""
         actions = [self.answers.get(key, 0) for key in self._keys(steps.reshape(-1, self.channels))]
         return np.reshape(actions, steps.shape[:2]), memory
+
+    read_layers = Majority.read_layers
 
     def state_dict(self) -> dict[str, Any]:
         return {"answers": np.array(list(self.answers.items()), np.uint64), "projection": self.projection}

@@ -33,6 +33,9 @@ AGENTS = {
     "ewc": Entry("supervised", "supervised.continual:Ewc", "mlp with elastic weight consolidation"),
     "replay": Entry("supervised", "supervised.continual:Replay", "mlp that rehearses stored trials"),
     "xdg": Entry("supervised", "supervised.continual:Xdg", "mlp with random gates for each cue"),
+    "gated-delta": Entry(
+        "supervised", "supervised.gated_delta:GatedDelta", "A gated delta rule, for fitting people"
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from ctrl_envs.task import BLANK, UNSCORED, Layout, Sequences, Task, Timing, tas
 
 MAX_NAMES = 1000  # contexts, actions or variants
 MAX_CHANNELS = 30_000
-LOG_COLUMNS = ("trial", "phase", "context", "target", "response")
+LOG_COLUMNS = ("trial", "phase", "context", "target", "response", "shown")
 SAMPLES = 64  # sequences for each context
 
 

@@ -80,6 +80,10 @@ class Stream:
         """Answer that many steps from `position` on, and show the next."""
         chunk, end = self.chunk, self.position + len(responses)
         first, last = self._trial_steps.searchsorted((self.position, end))
+        if self.clock.log is not None:
+            scored = chunk.targets[0, self.position : end] != UNSCORED
+            before = np.append(self.last_response, responses[scored])[scored.cumsum() - scored]
+            self.note_shown(before * self.task.reacts, np.arange(self.position, end))
         if last > first:
             steps = self._trial_steps[first:last]
             responses = responses[steps - self.position]
@@ -89,7 +93,6 @@ class Stream:
                     np.append(self.last_response, responses[:-1]),
                     int(responses[-1]),
                 )
-            self.note_shown(versions, steps)
             self.clock.record(
                 self.phase_index, chunk.contexts[steps], chunk.targets[versions, steps], responses
             )
@@ -97,7 +100,7 @@ class Stream:
 
     def note_shown(self, versions: Any, positions: Any) -> None:
         if self.clock.log is not None:
-            self.clock.shown.append((self.chunk, versions, positions))
+            self.clock.shown.append((self.chunk, versions, positions, self.episode_starts[positions]))
 
     def restart_episode(self) -> None:
         """Begin an episode with the next whole sequence. The steps skipped count for nothing."""
@@ -138,9 +141,8 @@ class Stream:
             pieces.append(
                 Steps(observations, targets, chunk.contexts[span], phases, self.episode_starts[span])
             )
-            scored = np.flatnonzero(targets != UNSCORED)
-            self.note_shown(shown[0][scored] if self.task.reacts else 0, self.position + scored)
-            dealt = len(scored)
+            self.note_shown(*shown)
+            dealt = int(np.count_nonzero(targets != UNSCORED))
             self.position, trials = end, trials - dealt
             self.clock.deal(dealt)
         return Steps.join(pieces)

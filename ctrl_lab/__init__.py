@@ -4,20 +4,19 @@ import pkgutil
 from typing import Any
 
 _HOMES = {
-    "Experiment": "ctrl_lab.planning.experiment",
-    "Results": "ctrl_lab.analysis.results",
-    "benchmark": "ctrl_lab.commands",
-    "evaluate": "ctrl_lab.analysis.evaluate",
-    "load": "ctrl_lab.analysis.results",
-    "measure": "ctrl_lab.analysis.measures",
-    "reproduce": "ctrl_lab.commands",
-    "run": "ctrl_lab.commands",
-    "tune": "ctrl_lab.commands",
+    "Experiment": "planning.experiment",
+    "evaluate": "analysis.evaluate",
+    "measure": "analysis.measures",
+    **dict.fromkeys(("Results", "load"), "analysis.results"),
+    **dict.fromkeys(("run", "tune", "benchmark", "reproduce"), "commands"),
+    **dict.fromkeys(("fit", "likelihoods", "simulate"), "fitting.commands"),
+    **dict.fromkeys(("stimuli", "distance_matrix", "flat_map"), "analysis.representations"),
+    "plot_geometry": "report.geometry",
 }
-__all__ = ["Experiment", "Results", "benchmark", "evaluate", "load", "measure", "reproduce", "run", "tune"]
+__all__ = [*_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ctrl_lab' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"{_HOMES[name]}:{name}")
+    return pkgutil.resolve_name(f"ctrl_lab.{_HOMES[name]}:{name}")

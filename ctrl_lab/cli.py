@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import Positional, arg
 
+from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.terminal.flags import Words, flags_of, given, parse_settings
@@ -20,6 +21,7 @@ from ctrl_lab.tuning.options import SearchOptions
 BENCHMARK = Path(__file__).with_name("benchmark.toml")
 ExperimentFlags: Any = flags_of(Experiment, "tuned")
 SearchFlags: Any = flags_of(SearchOptions)
+FitFlags: Any = flags_of(FitOptions)
 OptionFlags: Any = flags_of(RunOptions, "isolate")
 Number = Annotated[str | None, arg(metavar="N", help_behavior_hint="")]
 Folder = Annotated[str, arg(metavar="DIR")]
@@ -86,6 +88,21 @@ def benchmark(
     _train("benchmark", None, out=out, agent=[*chain(*agent)], env=[*chain(*env)], **keys, **given(options))
 
 
+def fit(
+    data: Annotated[Positional[str], arg(metavar="DATA.csv")], options: FitFlags, out: Folder = "results/fit"
+) -> None:
+    """Fit agents to people's choices, and compare them on held-out trials.
+
+    Args:
+        data: A table with a row for each trial.
+        out: The folder for the fits and their report.
+    """
+    from ctrl_lab.fitting.commands import fit
+    from ctrl_lab.terminal.tables import print_fits
+
+    print_fits(fit(data, out=out, **given(options)))
+
+
 def compare(folder: Positional[Folder], first: Positional[str], second: Positional[str]) -> None:
     """Compare any two agents of a results folder, named as on its leaderboard."""
     from ctrl_lab.analysis.results import load
@@ -150,6 +167,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "tune": tune,
     "benchmark": benchmark,
     "compare": compare,
+    "fit": fit,
     "reproduce": reproduce,
     "report": report,
     "list": catalogue,

@@ -61,7 +61,7 @@ def test_a_saved_agent_responds_as_it_did_and_goes_on(name):
     if name == "dopamine":  # its weights have moved into one table
         weights = np.append(then.pop("memory_weights"), then.pop("pair_weights")).astype(np.float32)
         assert np.array_equal(np.sort(weights), np.sort(agent.synapses.weights, axis=None))
-        assert np.array_equal(then.pop("slots")[:, :-1], agent.activity.slots)
+        assert np.array_equal(then.pop("slots")[:, :-1], agent.state.slots)
     assert arrays_in(then, skip="unfinished_batch") <= arrays_in(agent.state_dict())
     responses = agent.predict(np.eye(8, dtype=np.float32)[None, RESPONSES["shown"]])[0][0]
     assert (

@@ -1,6 +1,6 @@
 """`basal-ganglia` behind the common agent interface: it turns an environment's steps into milliseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from agents.basal_ganglia.equations import response_probabilities
 from agents.basal_ganglia.kernel import compiled, parameters
 from agents.basal_ganglia.recording import Recorder, Recording
 from agents.basal_ganglia.settings import BasalGangliaSettings
-from agents.base import Agent, Memory, diverged
+from agents.base import Agent, Layers, Memory, as_layers, diverged
 from ctrl_envs import Timing
 from ctrl_envs.checks import MAX_TRIALS, one_of, whole_number
 
@@ -159,20 +159,41 @@ class BasalGanglia(Agent):
     def policy(
         self, observations: np.ndarray, memory: Memory, deterministic: bool
     ) -> tuple[np.ndarray, Memory]:
-        """Steps last as in training. One counts as scored if the last like it, blank or lit, was."""
-        circuit, actions = self.circuit.copy(), np.empty(len(observations), int)
+        random = None if deterministic else self.predict_rng
+        return np.array(
+            [self._press(circuit, random) for circuit in self._at_responses(observations, memory)]
+        ), memory
+
+    def _at_responses(self, observations: np.ndarray, memory: Memory) -> Iterator[np.ndarray]:
+        """For each row, the circuit at the moment of its response.
+
+        Steps last as in training. One counts as scored if the last like it, blank or lit, was.
+        """
+        circuit = self.circuit.copy()
         activity = list(zip(_activity(circuit), memory, strict=True))
         simulate = partial(compiled(circuit.dtype), circuit, *self._parameters)
         for row, observation in enumerate(observations):
             for values, remembered in activity:
                 values[:] = remembered[row]
             simulate(0, self._show(circuit, observation), 0.0, False, False)
-            actions[row] = self._press(circuit, None if deterministic else self.predict_rng)
+            yield circuit
             if self._scored[int(observation.any())]:
                 simulate(0, self._aftermath(observation), 0.0, False, False)
             for values, remembered in activity:
                 remembered[row] = values
-        return actions, memory
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        """The rates at the moment of each response."""
+        rows = [
+            [
+                *(fields["rate"].flatten() for fields in layer_views(circuit, "rate").values()),
+                response_probabilities(circuit["motor"]["rate"][: self.actions].astype(float)),
+            ]
+            for step in steps.swapaxes(0, 1)
+            for circuit in self._at_responses(step, memory)
+        ]
+        layers = as_layers([*self.layers, "probabilities"], rows, steps.swapaxes(0, 1))
+        return {name: rates.swapaxes(0, 1) for name, rates in layers.items()}
 
     def _saved(self) -> Views:
         return layer_views(self.circuit, *CELL_STATE) | projection_views(self.circuit)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numba
 import numpy as np
 
-from agents.base import Agent, Memory
+from agents.base import Agent, Layers, Memory, as_layers, softmax
 from agents.dopamine import equations
 from agents.dopamine.network import (
     Activity,
@@ -18,6 +18,7 @@ from agents.dopamine.network import (
     room_for_terms,
 )
 from agents.dopamine.settings import DopamineSettings
+from ctrl_envs import UNSCORED, Steps
 from ctrl_envs.checks import whole_number
 
 MOST_RECORDED = 10**7  # trials × channels
@@ -41,11 +42,12 @@ class Dopamine(Agent):
     Settings = DopamineSettings
     given = ("scored steps",)
     search: ClassVar = {"value_rate": "1..10", "gate_rate": "0.2..2", "together": "0.1..3"}
+    fitted: ClassVar = {"value_rate": "0.02..4"}
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)
         self.synapses = initial_synapses(self.settings, self.channels, self.actions)
-        self.activity = initial_activity(self.settings, self.channels, self.actions)
+        self.state = initial_activity(self.settings, self.channels, self.actions)
         self._random = random.Random(int(self.rng.integers(2**63)))  # far quicker than numpy for one number
         self._chosen = 0
         self._recorded: list[tuple] | None = None
@@ -57,9 +59,10 @@ class Dopamine(Agent):
         return equations.connect(parameters, self.synapses, activity, terms)
 
     def _connect(self) -> None:
-        self._circuit, self._observation = self._circuit_with(self.activity), self.activity.stimulus[:-1]
+        self._circuit, self._observation = self._circuit_with(self.state), self.state.stimulus[:-1]
         # predict has activity of its own, so that a probe leaves training untouched.
-        self._probe = self._circuit_with(initial_activity(self.settings, self.channels, self.actions))
+        self._probed = initial_activity(self.settings, self.channels, self.actions)
+        self._probe = self._circuit_with(self._probed)
         # Calling the machine code directly spares numba's look-up of types, which is half of a step's time.
         circuit = numba.typeof(self._circuit)
         self._respond = cast(Any, equations.respond).compile((circuit, numba.float64))
@@ -69,7 +72,7 @@ class Dopamine(Agent):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy must not point at this agent's arrays, so it makes its own connections."""
-        connections = ("_circuit", "_observation", "_probe", "_respond", "_conclude")
+        connections = ("_circuit", "_observation", "_probe", "_probed", "_respond", "_conclude")
         return {name: value for name, value in vars(self).items() if name not in connections}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -77,7 +80,7 @@ class Dopamine(Agent):
         self._connect()
 
     def start_episode(self) -> None:
-        self.activity.slots[:] = 0
+        self.state.slots[:] = 0
 
     def choose(self, observation: np.ndarray) -> int:
         self._observation[...] = observation
@@ -89,10 +92,24 @@ class Dopamine(Agent):
             raise ValueError(f"dopamine needs rewards from 0 to 1, not {reward}. Rescale them in a wrapper.")
         error = self._conclude(self._circuit, self._chosen, reward, scored)
         if self._recorded is not None:
-            gates, memory = self.activity.gates.copy(), self.activity.slots.copy()
+            gates, memory = self.state.gates.copy(), self.state.slots.copy()
             self._recorded.append(
                 (self._observation.copy(), self._chosen, reward, scored, gates, memory, error)
             )
+
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        """The logits are its preferences. A missed response teaches nothing."""
+        logits, responded = np.empty(nudges.shape), ~np.isnan(nudges[:, 0])
+        for step, (target, start) in enumerate(
+            zip(steps.targets.tolist(), steps.episode_starts, strict=True)
+        ):
+            if start:
+                self.start_episode()
+            self.choose(steps.observations[step])
+            logits[step] = self.state.preferences
+            self._chosen = int((logits[step] + nudges[step]).argmax())
+            self.reinforce(float(self._chosen == target), target != UNSCORED and bool(responded[step]))
+        return logits
 
     def record(self, trials: int) -> Recording:
         """Do just what `learn(trials)` does, and return each step's gates, memory and prediction error."""
@@ -105,7 +122,7 @@ class Dopamine(Agent):
         return Recording(*map(np.array, zip(*steps, strict=True)))
 
     def blank_memory(self, count: int) -> Memory:
-        return (np.zeros((count, *self.activity.slots.shape)),)
+        return (np.zeros((count, *self.state.slots.shape)),)
 
     def policy(
         self, observations: np.ndarray, memory: Memory, deterministic: bool
@@ -119,9 +136,25 @@ class Dopamine(Agent):
         uniforms = np.zeros(count) if deterministic else self.predict_rng.random(count)
         return equations.respond_in_bulk(self._probe, observations, memory[0], temperature, uniforms), memory
 
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        """`slots` is what they hold at the end of the step, one slot after another."""
+        rows = []
+        for episode, slots in zip(steps, memory[0][:, None], strict=True):
+            for observation in episode:
+                self.policy(observation[None], (slots,), True)
+                rows.append([slots.flatten(), self._probed.gates.copy(), self._probed.preferences.copy()])
+        layers, temperature = (
+            as_layers(("slots", "gates", "preferences"), rows, steps),
+            self.settings.temperature,
+        )
+        greedy = np.eye(self.actions)[layers["preferences"].argmax(axis=-1)]
+        return layers | {
+            "probabilities": softmax(layers["preferences"] / temperature) if temperature else greedy
+        }
+
     def _arrays(self) -> dict[str, np.ndarray]:
         return self.synapses._asdict() | {
-            name: getattr(self.activity, name) for name in ("slots", "traces", "traced")
+            name: getattr(self.state, name) for name in ("slots", "traces", "traced")
         }
 
     def state_dict(self) -> dict[str, Any]:

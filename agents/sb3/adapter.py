@@ -11,10 +11,22 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
-from agents.base import Agent, Memory, diverged
+from agents.base import Agent, Layers, Memory, diverged
 from agents.cursor import CursorInCopies
 from agents.randomness import GlobalRandomness, torch_defaults
+from agents.recording import recorded
 from agents.sb3 import internals
+
+LAYERS = {
+    **dict.fromkeys(("pi_features_extractor", "q_net.features_extractor"), "features"),
+    **{
+        "lstm_actor": "cells",
+        "mlp_extractor.policy_net": "policy",
+        "action_net": "logits",
+        "q_net": "q_values",
+    },
+}
+"""Our names for the modules of Stable-Baselines3's policies."""
 
 
 class Sb3Agent(Agent):
@@ -108,6 +120,15 @@ class Sb3Agent(Agent):
             at_random = self.predict_rng.random(len(rows)) < self.model.exploration_rate
             actions = np.where(at_random, self.predict_rng.integers(self.actions, size=len(rows)), actions)
         return actions.reshape(steps.shape[:2]), tuple(part.swapaxes(0, 1) for part in state or ())
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        modules = dict(self.model.policy.named_modules(remove_duplicate=False))
+        known = {name: modules[path] for path, name in LAYERS.items() if path in modules}
+        with recorded(known, steps.shape[:2]) as layers:
+            actions, _ = self.act(steps, memory, True)
+        if (rate := getattr(self.model, "exploration_rate", None)) is not None:
+            layers["probabilities"] = rate / self.actions + (1 - rate) * np.eye(self.actions)[actions]
+        return layers
 
     # Saving
 

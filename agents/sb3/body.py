@@ -26,7 +26,10 @@ class Body(GatedMlp):
         self.order = None if encoder.gated else torch.tensor(encoder.order)  # `Controlled` has encoded those
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.layers(inputs if self.order is None else inputs.index_select(1, self.order))[1][0]
+        return self.layers(inputs)[1][0]
+
+    def parts(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        return super().parts(inputs if self.order is None else inputs.index_select(1, self.order))
 
 
 class Controlled(CopyableVecEnvWrapper):

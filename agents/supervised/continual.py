@@ -52,10 +52,8 @@ class Ewc(Mlp):
     def enqueue(self, steps: Steps) -> Pending:
         """No update falls between a phase's end and here, so the weights are still those that it left."""
         queued, phases = super().enqueue(steps), steps.phases[steps.targets != UNSCORED]
-        inputs, changes = (
-            queued.inputs[len(queued.inputs) - len(phases) :],
-            np.diff(phases, prepend=self.phase),
-        )
+        scored = queued.inputs[queued.targets != UNSCORED]
+        inputs, changes = scored[len(scored) - len(phases) :], np.diff(phases, prepend=self.phase)
         for index, part in enumerate(np.split(inputs, np.flatnonzero(changes))):
             if index and len(self.recent):
                 self.consolidate()

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from copy import copy
 from typing import ClassVar, Self
 
-import numpy as np
-import torch
 from torch import nn
 
 from agents.encoder import InputEncoder
 from agents.network import GatedMlp, NetworkSettings, initial_weights
 from agents.prefrontal import ControlSettings, Prefrontal
-from agents.randomness import torch_defaults
 from agents.supervised.torch_agent import TorchAgent, TorchSettings
 
 
@@ -36,18 +33,13 @@ class Mlp(TorchAgent):
     def build(self) -> nn.Module:
         return GatedMlp(self.encoder, initial_weights(self.encoder, self.actions, self.settings, self.rng))
 
-    def activity(self, episodes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The hidden layer before and after control, each of shape (episodes, steps, units)."""
-        with torch_defaults(), torch.no_grad():
-            layers = self.model.layers(self.inputs(episodes, self.blank_memory(len(episodes))))
-        return tuple(layer.cpu().numpy().reshape(*episodes.shape[:2], -1) for layer in layers)
-
 
 class Pfc(Mlp):
     """The same network. The cue reaches it only as a control signal on the hidden layer (equations 4-8)."""
 
     Settings = PfcSettings
     given = (*Mlp.given, *Prefrontal.gives)
+    fitted: ClassVar = {**Mlp.fitted, "maintenance": "0.0..1.0"}
     per_run = ("learning_rate", *ControlSettings.model_fields)
     encoder: Prefrontal
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from agents.base import Memory, Settings, diverged
+from agents.base import Layers, Memory, Settings, as_layers, diverged
 from agents.supervised import pools, stripes
 from agents.supervised.base import Supervised
 from ctrl_envs import UNSCORED, Steps
@@ -54,6 +54,7 @@ class PfcLearned(Supervised):
 
     Settings = PfcLearnedSettings
     search: ClassVar = {"learning_rate": "0.01..0.2", "gate_rate": "0.3..5", "write_rate": "0.1..3"}
+    fitted: ClassVar = {"learning_rate": "0.0003..0.1"}
     update_responds = True
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
@@ -95,6 +96,9 @@ class PfcLearned(Supervised):
     # Training
 
     def update(self, steps: Steps) -> np.ndarray:
+        return self.lead(steps).argmax(axis=1)[steps.targets != UNSCORED]
+
+    def lead(self, steps: Steps, nudges: np.ndarray | None = None) -> np.ndarray:
         observations, targets, _, _, episode_starts = steps
         if targets.max() >= self.actions:
             raise ValueError(f"target {targets.max()} is not one of the {self.actions} actions.")
@@ -103,9 +107,7 @@ class PfcLearned(Supervised):
         cleared = episode_starts | _switches(self.pool, opened)
         self.pool[0] = opened[-1]
         inputs = (observations, opened, cleared, targets.astype(np.int64))
-        return stripes.learn(self.weights, self.held[0], self.traces, *inputs, self.rates)[
-            targets != UNSCORED
-        ]
+        return stripes.learn(self.weights, self.held[0], self.traces, *inputs, self.rates)
 
     def choose(self, observation: np.ndarray) -> int:
         """Unlike in a test, a novel stimulus opens a new pool before the response."""
@@ -144,6 +146,17 @@ class PfcLearned(Supervised):
             raise diverged(self)
         pool[:] = opened[:, -1]
         return self.select(logits, deterministic), memory
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        activity, rows = stripes.new_activity(self.weights), []
+        for episode, pool, held in zip(steps, *(part[:, None] for part in memory), strict=True):
+            for observation in episode:
+                self.act(observation[None, None], (pool, held), True)
+                activity.stimulus[:-1] = observation
+                stripes.forward(stripes.of_pool(self.weights, pool[0]), held[0], activity)
+                rows.append([np.eye(len(self.counts))[pool[0]], held.flatten(), *map(np.copy, activity[1:])])
+        names = "pool", "stripes", "hidden", "gates", "logits"
+        return as_layers(names, rows, steps)
 
     # State
 

@@ -165,8 +165,8 @@ def learn(
     targets: np.ndarray,
     rates: Rates,
 ) -> np.ndarray:
-    """Train each step's open pool on it. Returns each step's response, from before its target."""
-    activity, responses = new_activity(weights), np.empty(len(targets), np.int64)
+    """Train each step's open pool on it. Returns each step's logits, from before its target."""
+    activity, logits = new_activity(weights), np.zeros((len(targets), weights.output.shape[1]))
     for step in range(len(targets)):
         if cleared[step]:
             held[:] = 0
@@ -175,10 +175,10 @@ def learn(
         update_trace(own.write, held, activity.stimulus, traces)
         store(own.write, held, activity.stimulus)
         forward(own, held, activity)
-        responses[step] = activity.logits.argmax()
+        add(logits[step], activity.logits, 1.0)
         if targets[step] >= 0:
             sgd_step(own, held, traces, activity, targets[step], rates)
-    return responses
+    return logits
 
 
 @compiled

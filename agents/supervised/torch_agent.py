@@ -10,9 +10,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from agents.base import Memory, Settings, diverged, inherits
+from agents.base import Layers, Memory, Settings, diverged, inherits
 from agents.encoder import InputEncoder
 from agents.randomness import GlobalRandomness, torch_defaults
+from agents.recording import recorded
 from agents.supervised.base import Supervised
 from agents.supervised.sequences import check_causal, run_model
 from agents.supervised.stack import Adam, Learner, Stack
@@ -41,6 +42,7 @@ class TorchAgent(Supervised):
 
     Settings: ClassVar[Any] = TorchSettings
     search: ClassVar = {"learning_rate": "0.0003..0.03", "batch_size": "1..64"}
+    fitted: ClassVar = {"learning_rate": "0.00003..0.003", "batch_size": 1}
     update_responds = True
     recurrent: ClassVar[bool] = False
     """Whether the model takes and returns a state, as `nn.GRU` does. No gradient passes between batches."""
@@ -61,6 +63,7 @@ class TorchAgent(Supervised):
         self.pending = Pending(np.zeros((0, width), np.float32), np.zeros(0, bool), np.zeros(0, np.int64))
         self.encoder_memory = self.encoder.blank_memory(1)
         self.hidden = self._blank_hidden  # a recurrent model's state before the pending steps
+        self._led: list[np.ndarray] | None = None  # while it is led, the logits of every step
 
     def build(self) -> nn.Module:
         """A model from inputs of shape (rows, steps, channels) to logits of shape (rows, steps, actions)."""
@@ -99,12 +102,18 @@ class TorchAgent(Supervised):
         each = [agent.enqueue(own) for agent, own in zip(agents, steps, strict=True)]
         queued = Pending(*map(np.stack, zip(*each, strict=True)))
         inputs, targets = (torch.from_numpy(part).to(self.stack.device) for part in queued[::2])
-        used = targets.shape[1] // size * size
+        # While it is led, a model without memory also answers the unscored steps, which fill no batch.
+        sparse = self._led is not None and not self.recurrent
+        counted = np.flatnonzero(queued.targets[0] != UNSCORED) if sparse else np.arange(targets.shape[1])
+        used = 0
         model.train()
-        for first in range(0, used, size):
-            seen, correct = inputs.narrow(1, first, size), targets.narrow(1, first, size)
-            logits, hidden = run_model(model, seen, hidden, queued.starts[0, first : first + size])
+        for end in (counted[size - 1 :: size] + 1).tolist():
+            first, used = used, end
+            seen, correct = inputs.narrow(1, first, end - first), targets.narrow(1, first, end - first)
+            logits, hidden = run_model(model, seen, hidden, queued.starts[0, first:end])
             outputs.append(logits.detach())
+            if end - first > size:
+                logits, seen, correct = (part[:, correct[0] != UNSCORED] for part in (logits, seen, correct))
             if (loss := self._batch_loss(logits, seen, correct)) is not None:
                 optimizer.step(loss)
         model.eval()
@@ -113,17 +122,20 @@ class TorchAgent(Supervised):
             with torch.no_grad():
                 logits, hidden = run_model(model, inputs[:, used:], hidden, queued.starts[0, used:])
             outputs.append(logits)
+        left = counted[counted >= used]
         for run, agent in enumerate(agents):
-            agent.updates, agent.pending = optimizer.updates, Pending(*(p[run, used:].copy() for p in queued))
+            agent.updates, agent.pending = optimizer.updates, Pending(*(p[run, left] for p in queued))
             agent.cursor.memory = tuple(part.copy() for part in (*agent.encoder_memory, *(hidden or ())))
         answered = torch.cat(outputs or [torch.zeros(len(agents), 0, 1)], dim=1)[:, waited:].cpu().numpy()
+        if self._led is not None:
+            self._led.append(answered)
         return self.select(answered, True)[queued.targets[:, waited:] != UNSCORED]
 
     def enqueue(self, steps: Steps) -> Pending:
         """This run's pending steps and then the new ones. Without memory it needs only the scored ones."""
         inputs = self.encoder(steps.observations[None], steps.episode_starts[None], self.encoder_memory)[0]
         new = Pending(inputs, steps.episode_starts, steps.targets.astype(np.int64))
-        if not self.recurrent and not (scored := steps.targets != UNSCORED).all():
+        if not self.recurrent and self._led is None and not (scored := steps.targets != UNSCORED).all():
             new = Pending(*(part[scored] for part in new))
         return Pending(*map(np.concatenate, zip(self.pending, new, strict=True)))
 
@@ -156,6 +168,26 @@ class TorchAgent(Supervised):
         if not self.stack.learner.is_finite():
             raise diverged(self)
 
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        return self.lead_stack([self], steps, [nudges])[0]
+
+    def lead_stack(self, agents: Sequence[Self], steps: Steps, nudges: Sequence[np.ndarray]) -> np.ndarray:
+        """Feedback gives the correct action, so choices change nothing."""
+        self.stack, logits = Stack(agents, "cpu"), list[np.ndarray]()
+        try:
+            for agent in agents:
+                agent._led, agent.trials = logits, agent.trials + int((steps.targets != UNSCORED).sum())
+            with self.randomness.in_force():
+                for piece in zip(
+                    *(np.split(part, 1 + np.flatnonzero(np.diff(steps.phases))) for part in steps),
+                    strict=True,
+                ):
+                    self.update(*[Steps(*piece)] * len(agents))  # a phase at a time, as in training
+        finally:
+            for agent in agents:
+                agent._led = None
+        return np.concatenate(logits, axis=1)
+
     def check_finite(self) -> None:
         if not inherits(self, TorchAgent, "state_dict"):  # `train_stack` has checked the model
             super().check_finite()
@@ -186,6 +218,13 @@ class TorchAgent(Supervised):
         with torch_defaults(), torch.no_grad():
             logits, after = run_model(self.model, inputs, hidden if self.recurrent else None)
         return self.select(logits.cpu().numpy(), deterministic), (*of_encoder, *(after or ()))
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        """The output of each of the model's modules, under its name."""
+        modules = {name: module for name, module in self.model.named_modules() if name}
+        with recorded(modules | {"logits": self.model}, steps.shape[:2]) as layers:
+            self.act(steps, memory, True)
+        return layers
 
     def inputs(self, steps: np.ndarray, memory: Memory) -> Tensor:
         encoded = self.encoder(steps, np.zeros(steps.shape[:2], bool), memory)

@@ -59,14 +59,14 @@ def write_report(path: str | PathLike) -> Results:
             (folder.path / "claims.csv").unlink(missing_ok=True)
         for stale in (path for pattern in REDRAWN for path in folder.path.glob(pattern)):
             stale.unlink()
-        page = _template().render(
+        page = template("report.html").render(
             title=title,
             warning=warning,
             results=results,
             findings=findings,
             claims=claims,
             answers=list(answers(results.comparisons)),
-            figures=[_save(plot, folder.path) for plot in _plots(results, findings)],
+            figures=[save_plot(plot, folder.path) for plot in _plots(results, findings)],
             versions=_versions(results),
             limit=MAX_ROWS,
         )
@@ -97,7 +97,7 @@ def _plots(results: Results, findings: Findings) -> list[Plot]:
     return [*first, *own, *curves.plots(results, styles)]
 
 
-def _save(plot: Plot, folder: Path) -> dict[str, Any]:
+def save_plot(plot: Plot, folder: Path) -> dict[str, Any]:
     for kind in ("png", "pdf"):
         with replacing(folder / f"{plot.name}.{kind}") as partial:
             plot.figure.savefig(partial, format=kind)
@@ -117,8 +117,8 @@ def _versions(results: Results) -> list[str]:
     return [f"{package} {version}" for package, version in sorted(used)]
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("ctrl_lab.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.globals.update(interval=interval, cells=cells, MEASURES=MEASURES, QUESTIONS=QUESTIONS)
-    return environment.get_template("report.html")
+    return environment.get_template(name)

@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 # Cool colours learn from targets, and warm ones from reward.
 COLOURS = {
     **{"mlp": "#33BBEE", "pfc": "#0066BB", "lstm": "#009988", "pfc-learned": "#332288"},
-    **{"ewc": "#88BB44", "replay": "#117733", "xdg": "#8899EE"},
+    **{"ewc": "#88BB44", "replay": "#117733", "xdg": "#8899EE", "gated-delta": "#446688"},
     **{
         "ppo": "#EE7733",
         "ppo-pfc": "#CC3311",

@@ -62,12 +62,12 @@ class Folder:
                 raise ValueError(
                     f"{self.path} is no results folder and holds {foreign[0].name}. Choose another."
                 )
-            _write(self._marker, {"format_version": FORMAT_VERSION, "requests": requests})
+            write_record(self._marker, {"format_version": FORMAT_VERSION, "requests": requests})
 
     def requests(self) -> dict[str, Any]:
         if not self._marker.is_file():
             raise ValueError(f"{self.path} is no results folder: it has no folder.json.")
-        return _read(self._marker, "Remove it and the tables beside it, and run the command again.")[
+        return read_record(self._marker, "Remove it and the tables beside it, and run the command again.")[
             "requests"
         ]
 
@@ -76,19 +76,21 @@ class Folder:
 
     def add_condition(self, key: str, record: ConditionRecord, now: float) -> None:
         path = self.path / "runs" / key / "condition.json"
-        created = _read(path)["created"] if _whole(path) else now
-        _write(path, record.model_dump(by_alias=True) | {"created": created, "requested": now})
+        created = read_record(path)["created"] if is_whole(path) else now
+        write_record(path, record.model_dump(by_alias=True) | {"created": created, "requested": now})
 
     def has(self, key: str, seed: int, files: Sequence[str]) -> bool:
         """Whether the run is stored whole, with those files. A damaged one has to be run again."""
         try:
-            return all([_read(self.file(key, seed)), *(self.read_file(key, seed, kind) for kind in files)])
+            return all(
+                [read_record(self.file(key, seed)), *(self.read_file(key, seed, kind) for kind in files)]
+            )
         except (Damaged, FileNotFoundError):
             return False
 
     def read_file(self, key: str, seed: int, kind: str) -> bytes:
         """A run's trial log or saved agent."""
-        record, path = _read(self.file(key, seed)), self.file(key, seed, kind)
+        record, path = read_record(self.file(key, seed)), self.file(key, seed, kind)
         content = path.read_bytes()
         if kind in record.get("files", {}):
             whole = zlib.crc32(content) == record["files"][kind]
@@ -104,7 +106,7 @@ class Folder:
         for kind, content in files.items():
             write_bytes(self.file(key, record["seed"], kind), content)
         checksums = {kind: zlib.crc32(content) for kind, content in files.items()}
-        _write(self.file(key, record["seed"]), record | {"files": checksums})
+        write_record(self.file(key, record["seed"]), record | {"files": checksums})
         self.file(key, record["seed"], "failed.txt").unlink(missing_ok=True)
 
     def add_failure(self, key: str, seed: int, error: str) -> None:
@@ -114,7 +116,9 @@ class Folder:
         """Those with a finished or a failed run, oldest first."""
         folders = (folder for folder in sorted(self.path.glob("runs/*/")) if re.fullmatch(KEY, folder.name))
         used = [folder for folder in folders if any(folder.glob("seed-*"))]
-        found = {folder.name: ConditionRecord.from_json(_read(folder / "condition.json")) for folder in used}
+        found = {
+            folder.name: ConditionRecord.from_json(read_record(folder / "condition.json")) for folder in used
+        }
         return dict(sorted(found.items(), key=lambda item: item[1].created))
 
     def runs(self, key: str, condition: ConditionRecord) -> Iterator[RunRecord]:
@@ -123,7 +127,7 @@ class Folder:
                 yield run  # a renamed copy must not count twice
 
     def run(self, key: str, seed: int, condition: ConditionRecord) -> RunRecord:
-        return RunRecord.from_json(_read(self.file(key, seed)), condition)
+        return RunRecord.from_json(read_record(self.file(key, seed)), condition)
 
     def failures(self, key: str) -> Iterator[tuple[int, str]]:
         for seed in self._seeds(key, "failed.txt"):
@@ -161,12 +165,14 @@ def write_csv(table: Any, path: Path) -> None:
         table.to_csv(partial, index=False)
 
 
-def _write(path: Path, data: dict[str, Any]) -> None:
+def write_record(path: Path, data: dict[str, Any]) -> None:
     data = {"format_version": FORMAT_VERSION, **data}
     write_bytes(path, json.dumps(data | {"checksum": _checksum(data)}).encode())
 
 
-def _read(path: Path, remedy: str = "Run its command again to replace it, or remove it.") -> dict[str, Any]:
+def read_record(
+    path: Path, remedy: str = "Run its command again to replace it, or remove it."
+) -> dict[str, Any]:
     try:
         data = json.loads(path.read_bytes())
         newer, whole = data["format_version"] > FORMAT_VERSION, data.pop("checksum", None) == _checksum(data)
@@ -181,9 +187,9 @@ def _read(path: Path, remedy: str = "Run its command again to replace it, or rem
     return data
 
 
-def _whole(path: Path) -> bool:
+def is_whole(path: Path) -> bool:
     try:
-        return bool(_read(path))
+        return bool(read_record(path))
     except Damaged:
         return False
 

@@ -3,32 +3,56 @@
 import csv
 import io
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from ctrl_envs import UNSCORED
 from ctrl_envs.audit import LOG_COLUMNS
 from ctrl_envs.clock import Clock
 from ctrl_lab.storage.folder import as_cell
 
+STEPS, CHANNELS, NEW_EPISODE, BLANK = " | ", " + ", "(new episode)", "(blank)"
+"""How the column `shown` is written."""
+
 
 def trial_log(clock: Clock) -> bytes:
-    """A CSV file with a row for each trial, which ends with the features of its stimulus."""
+    """A CSV file with a row for each trial, which ends with the features of its stimulus and its steps."""
     task, (phases, contexts, targets, responses) = clock.paradigm.task, np.hstack(clock.log or []).tolist()
     columns = range(1, len(phases) + 1), phases, [task.contexts[c] for c in contexts], targets, responses
-    table: dict[str, Any] = dict(zip(LOG_COLUMNS, columns, strict=True)) | _features(clock)
+    table: dict[str, Any] = dict(zip(LOG_COLUMNS, columns, strict=False)) | _stimuli(clock)
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(map(as_cell, table))
     writer.writerows(zip(*(map(as_cell, column) for column in table.values()), strict=True))
     return text.getvalue().encode()
 
 
-def _features(clock: Clock) -> dict[str, list[Any]]:
+def _stimuli(clock: Clock) -> dict[str, list[Any]]:
     task, of_chunks, columns = clock.paradigm.task, {}, defaultdict[str, list[Any]](list)
-    for chunk, versions, positions in clock.shown:
+    shown, waiting = list[str](), list[str]()
+
+    @cache
+    def written(observation: bytes) -> str:
+        values = np.frombuffer(observation, np.float32)
+        lit = [
+            task.layout.channels[at] + f"={values[at]!s}" * bool(values[at] != 1)
+            for at in values.nonzero()[0].tolist()
+        ]
+        return CHANNELS.join(lit) or BLANK
+
+    for chunk, versions, positions, starts in clock.shown:
         if id(chunk) not in of_chunks:
             each = [task.stimulus_features(task.observe(stimuli)) for stimuli in chunk.stimuli]
             of_chunks[id(chunk)] = {name: np.array([one[name] for one in each]) for name in each[0]}
+        scored = chunk.targets[0, positions] != UNSCORED
         for name, values in of_chunks[id(chunk)].items():
-            columns[name] += values[versions, positions].tolist()
-    return columns
+            columns[name] += values[versions, positions][scored].tolist()
+        if not clock.copies:  # the steps of several copies are no one sequence
+            seen = task.observe(chunk.stimuli[versions, positions])
+            for observation, start, is_trial in zip(seen, starts.tolist(), scored.tolist(), strict=True):
+                waiting += [*[NEW_EPISODE] * start, written(observation.tobytes())]
+                if is_trial:
+                    shown.append(STEPS.join(waiting))
+                    waiting = []
+    return columns | ({"shown": shown} if shown else {})

@@ -25,7 +25,11 @@ def flags_of(model: type[Settings], *left_out: str) -> type:
         if name in left_out:
             continue
         kind, empty = (Words, ()) if get_origin(field.annotation) in (list, dict) else (str | None, None)
-        hint = f"(default: {field.default})" if empty is None and field.default is not None else ""
+        hint = (
+            f"(default: {field.default})"
+            if empty is None and not (field.default is None or field.is_required())
+            else ""
+        )
         metavar = "KEY=VALUE[,VALUE...]..." if name == "set" else name.upper() + "..." * (empty == ())
         if field.annotation is bool:
             kind, empty, hint = bool, False, ""

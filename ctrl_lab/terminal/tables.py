@@ -34,6 +34,15 @@ def closing_table(results: Results) -> None:
     console().print(f"Report: {(results.folder / 'report.html').resolve()}", soft_wrap=True)
 
 
+def print_fits(fits: Any) -> None:
+    rows = [
+        (row.agent, cells.number(row.held_out_loss), cells.span(row.low, row.high), f"{row.best_for:.0%}")
+        for row in fits.models.itertuples()
+    ]
+    print_table("Nats a held-out choice, lowest first", ["Agent", "Mean", "Interval", "Best for"], rows)
+    console().print(f"Report: {(fits.folder / 'report.html').resolve()}", soft_wrap=True)
+
+
 def print_comparison(table: pd.DataFrame) -> None:
     for measure, part in table.groupby("measure", sort=False):
         rows = [(row.env, *cells.comparison(row), row.verdict) for row in part.itertuples()]

@@ -94,7 +94,7 @@ def test_a_copied_agent_goes_on_identically():
     twins = [copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))]
     expected = agent.learn(300).activity(seen)
     for twin in twins:
-        np.testing.assert_array_equal(twin.learn(300).activity(seen), expected)
+        np.testing.assert_equal(twin.learn(300).activity(seen), expected)
 
 
 def test_the_settled_probe_has_no_switch_cost():

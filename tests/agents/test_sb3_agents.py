@@ -115,10 +115,10 @@ def test_the_body_is_that_of_the_supervised_twin(name, twin, id, settings):
     model, envs = (agent := make(name, id, **settings)).model, agent.model.get_env()
     inputs = [envs.reset()[0]] + [envs.step(np.zeros(32, int))[0][0] for _ in range(39)]
     body = (model.q_net if name == "dqn" else model.policy).features_extractor
-    _, expected = make(twin, id, **settings).activity(
-        next(ctrl_envs.batches(id, 40, seed=0)).observations[None]
+    layers = make(twin, id, **settings).activity(next(ctrl_envs.batches(id, 40, seed=0)).observations[None])
+    np.testing.assert_allclose(
+        body(torch.tensor(np.array(inputs))).detach(), layers.get("gated", layers["hidden"])[0], atol=1e-6
     )
-    np.testing.assert_allclose(body(torch.tensor(np.array(inputs))).detach(), expected[0], atol=1e-6)
 
 
 def test_the_control_state_ends_with_an_episode_but_reaches_its_last_observation():

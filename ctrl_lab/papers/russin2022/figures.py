@@ -19,7 +19,7 @@ from ctrl_lab.papers.russin2022.design import (
     MAINTAINED,
     SECOND_AXIS,
 )
-from ctrl_lab.papers.russin2022.geometry import STAGES, flat_map
+from ctrl_lab.papers.russin2022.geometry import STAGES, face_map
 
 AXIS_COLOURS = {FIRST_AXIS: COLOURS[0], SECOND_AXIS: COLOURS[1]}
 CURRICULUM_LINES: dict[str, dict[str, Any]] = {
@@ -134,7 +134,7 @@ def face_maps(maps: dict[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     for row, (curriculum, ((before, after), ranks)) in zip(grid, maps.items(), strict=True):
         side = ranks.max() + 1
         for axes, title, distances in zip(row, titles, [before.mean(axis=0), *after], strict=True):
-            points = flat_map(distances, ranks).reshape(side, side, 2)
+            points = face_map(distances, ranks).reshape(side, side, 2)
             for lines, (axis, colour) in zip(
                 (points, points.swapaxes(0, 1)), AXIS_COLOURS.items(), strict=True
             ):

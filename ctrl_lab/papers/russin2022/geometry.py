@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from ctrl_envs import TaskEnv
+from ctrl_lab.analysis.representations import distance_matrix, flat_map
 from ctrl_lab.planning.conditions import Observer
 from ctrl_lab.running.evaluation import TestPass
 
@@ -40,18 +42,16 @@ def _distances(agent: Any) -> list[np.ndarray]:
     if blocked:
         trials = trials[trials[:, 0].argsort(kind="stable")]
     first_channels = np.array([0, 2, 2 + task.ranks.shape[1]])
-    layers = agent.activity(task.observe(trials + first_channels)[None])
-    return [face_distances(layer[0], trials[:, 1:], trials[:, 0]) for layer in layers]
+    layers = agent.activity(task.observe(trials + first_channels))
+    return [face_distances(layers[name], trials[:, 1:], trials[:, 0]) for name in ("hidden", "gated")]
 
 
 def face_distances(activity: np.ndarray, faces: np.ndarray, cues: np.ndarray) -> np.ndarray:
     """For each cue, the distances between faces' mean hidden vectors, averaged over the two slots."""
-    shows = faces.T[:, None] == np.arange(faces.max() + 1)[:, None]  # (slot, face, trial)
-    chosen = shows & (cues == np.arange(2)[:, None, None, None])  # (cue, slot, face, trial)
-    means = (chosen / chosen.sum(axis=-1, keepdims=True)).astype(np.float32) @ activity
-    products = means @ means.swapaxes(-1, -2)
-    norms = products.diagonal(axis1=-2, axis2=-1)
-    return np.sqrt(np.maximum(norms[..., None] + norms[..., None, :] - 2 * products, 0)).mean(axis=1)
+    each = [
+        [distance_matrix(activity[cues == cue], slot[cues == cue]) for slot in faces.T] for cue in range(2)
+    ]
+    return np.mean(each, axis=1)
 
 
 def regress(distances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
@@ -63,10 +63,7 @@ def regress(distances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(scores[:, 1:], scores[:, 0], rcond=None)[0]
 
 
-def flat_map(distances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Points in a plane with about those distances (classical scaling), turned to face as the grid does."""
-    centring = np.eye(len(distances)) - 1 / len(distances)
-    values, vectors = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
-    points = vectors[:, -2:] * np.sqrt(np.maximum(values[-2:], 0))
-    left, _, right = np.linalg.svd(points.T @ centring @ ranks.T)
-    return points @ left @ right
+def face_map(distances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The map of the faces, turned to face as the grid does."""
+    points = flat_map(distances).to_numpy()
+    return points @ orthogonal_procrustes(points, ranks.T - ranks.mean())[0]

@@ -1,0 +1,1 @@
+"""Fitting agents to people's choices."""

@@ -1,0 +1,92 @@
+"""What people did beside what the models do on the same trials. For both, a missed trial is an error."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ctrl_envs import UNSCORED, Task
+from ctrl_lab.analysis.stats import difference, interval
+from ctrl_lab.fitting.people import Person
+
+PEOPLE = "people"
+
+
+def as_data(people: Sequence[Person], responses: Sequence[np.ndarray], task: Task) -> pd.DataFrame:
+    """The table as a user would write it, with these responses."""
+    table = pd.concat([person.table for person in people], ignore_index=True)
+    actions = np.array([*(range(len(task.actions)) if "shown" in table else task.actions), None], object)
+    named = {"target": actions[table["target"]], "response": actions[np.concatenate(responses)]}
+    return table.assign(
+        context=np.array(task.contexts)[table["context"]], feedback=table["feedback"] * 1, **named
+    )
+
+
+def trial_table(
+    people: Sequence[Person], simulated: Mapping[str, Sequence[np.ndarray]], task: Task
+) -> pd.DataFrame:
+    """A row for each source and trial, with the share of its responses that was correct or each action.
+
+    The test is the trials without feedback. For a person who had none, it is the last third.
+    """
+    parts = []
+    for at, person in enumerate(people):
+        own = person.table.reset_index(drop=True)
+        features = task.stimulus_features(person.steps.observations)
+        parts.append(
+            own[["participant", "group", "trial", "context", "target"]].assign(
+                person=at,
+                test=~own["feedback"] if not own["feedback"].all() else own.index >= len(own) * 2 / 3,
+                switch=own["context"].diff().ne(0).astype(float).mask(own.index == 0),
+                **{f"feature {name}": values[person.rows] for name, values in features.items()},
+            )
+        )
+    table, tables = pd.concat(parts, ignore_index=True), []
+    for source, each in {PEOPLE: [person.choices[None] for person in people], **simulated}.items():
+        responses, targets = np.hstack(list(each)), table["target"].to_numpy()
+        shares = {action: (responses == action).mean(axis=0) for action in range(len(task.actions))}
+        correct = np.where(targets == UNSCORED, np.nan, (responses == targets).mean(axis=0))
+        tables.append(pd.concat([table.assign(source=source, correct=correct), pd.DataFrame(shares)], axis=1))
+    return pd.concat(tables, ignore_index=True)
+
+
+def summary(trials: pd.DataFrame) -> pd.DataFrame:
+    """For each group and source, test accuracy and switch cost, with 95% intervals over people."""
+    rows = []
+    for (group, source), own in trials[trials["test"]].groupby(["group", "source"], sort=False):
+        by_switch = own.groupby(["person", "switch"])["correct"].mean().unstack().reindex(columns=[0, 1])
+        accuracies, costs = own.groupby("person")["correct"].mean(), by_switch[0] - by_switch[1]
+        rows.append(
+            [
+                group,
+                source,
+                len(accuracies),
+                *map(float, (*interval(accuracies.dropna()), *interval(costs.dropna()))),
+            ]
+        )
+    names = [name + end for name in ("test_accuracy", "switch_cost") for end in ("", "_low", "_high")]
+    return pd.DataFrame(rows, columns=["group", "source", "people", *names])
+
+
+def model_table(fits: pd.DataFrame) -> pd.DataFrame:
+    """Each agent's mean held-out loss, best first, and its paired excess over the best agent's.
+
+    The intervals of the excesses hold together for all pairs of agents, since the data chose the best.
+    """
+    losses = fits.pivot(index="participant", columns="agent", values="held_out_loss")
+    order, pairs = losses.mean().sort_values().index, max(1, losses.shape[1] * (losses.shape[1] - 1) // 2)
+    rows = [
+        [
+            agent,
+            *map(
+                float,
+                (*interval(losses[agent]), *difference(losses[agent], losses[order[0]], 1 - 0.05 / pairs)),
+            ),
+            (losses.idxmin(axis=1) == agent).mean(),
+        ]
+        for agent in order
+    ]
+    return pd.DataFrame(
+        rows,
+        columns=["agent", "held_out_loss", "low", "high", "excess", "excess_low", "excess_high", "best_for"],
+    )

@@ -1,0 +1,165 @@
+"""`fit`, and an agent's likelihoods and simulated choices at given settings."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from ctrl_envs.checks import MAX_SEED, whole_number
+from ctrl_lab.fitting import optimise
+from ctrl_lab.fitting.behaviour import as_data
+from ctrl_lab.fitting.model import Model, chances, models
+from ctrl_lab.fitting.options import FitOptions
+from ctrl_lab.fitting.people import Person, read_people
+from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
+from ctrl_lab.planning.conditions import Condition
+from ctrl_lab.planning.sources import sources
+from ctrl_lab.running.options import RunOptions
+from ctrl_lab.running.workers import open_pool
+from ctrl_lab.storage.folder import is_whole, read_record, write_record
+
+Data: TypeAlias = str | PathLike | pd.DataFrame
+Mapper = Callable[..., Iterator[Any]]
+
+
+def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits:
+    """Fit each agent on the odd-numbered trials, and score it on the even ones. The keys are `FitOptions`.
+
+    Each person's fit is stored as it ends, and a second call finds it.
+    """
+    options, folder = FitOptions.checked(keys), Path(out).expanduser()
+    candidates = models(options.env, options.agent, options.set)
+    people = read_people(data, candidates[0].env.paradigm.task)
+    for person in people:
+        if not (person.answered(0).any() and person.answered(1).any()):
+            raise ValueError(f"participant {person.name} needs responses on odd and on even trials.")
+    _claim(folder, data)
+    with open_pool(RunOptions(jobs=options.jobs)) as pool:
+        spread: Mapper = pool.executor().map if pool.executor else map
+        records = {
+            model.name: _fit_model(model, people, options, folder / "fits", spread) for model in candidates
+        }
+    return write_report(folder, candidates, people, records, options)
+
+
+def likelihoods(
+    data: Data, env: str, agent: Any, seeds: Sequence[int] = range(4), **settings: Any
+) -> pd.DataFrame:
+    """The trials, with the probability of each response under an agent that is held to the earlier ones.
+
+    The settings may include `lapse` (0) and `temperature` (1). Each seed gives one set of initial weights.
+    """
+    model, people, values = _at_settings(data, env, agent, settings)
+    logits = [model.logits(person, [(values, seed) for seed in seeds]) for person in people]
+    each = [
+        chances(own, p.choices, values["lapse"], values["temperature"])
+        for own, p in zip(logits, people, strict=True)
+    ]
+    return as_data(people, [p.choices for p in people], model.env.paradigm.task).assign(
+        likelihood=np.concatenate(each)
+    )
+
+
+def simulate(data: Data, env: str, agent: Any, seed: int = 0, **settings: Any) -> pd.DataFrame:
+    """The same trials with the agent's own responses. The settings are those of `likelihoods`."""
+    model, people, values = _at_settings(data, env, agent, settings)
+    rng = np.random.default_rng(whole_number(seed, "seed", 0, MAX_SEED))
+    responses = [model.simulate(person, values, [int(rng.integers(2**32))], rng)[0] for person in people]
+    return as_data(people, responses, model.env.paradigm.task)
+
+
+def _at_settings(
+    data: Data, env: str, agent: Any, settings: dict[str, Any]
+) -> tuple[Model, list[Person], dict[str, Any]]:
+    [model] = models(env, [agent], {"lapse": 0} | settings)
+    values = {name: low for name, (low, high) in model.choice.items() if low == high}
+    if len(values) < len(model.choice) or model.space.keys() & settings.keys():
+        raise ValueError("every setting needs a single value here. Ranges are for fit.")
+    return model, read_people(data, model.env.paradigm.task), values
+
+
+def _claim(folder: Path, data: Data) -> None:
+    """Nothing but an earlier fit's own files may be replaced."""
+    taken = [folder / name for name in (*WRITTEN, "folder.json") if (folder / name).exists()]
+    if taken and not (folder / "fits").is_dir():
+        raise ValueError(f"{folder} holds {taken[0].name}, which is from no fit. Choose another folder.")
+    if not isinstance(data, pd.DataFrame) and any(path.samefile(Path(data).expanduser()) for path in taken):
+        raise ValueError(f"the fit would replace {data}. Choose another folder.")
+    (folder / "fits").mkdir(parents=True, exist_ok=True)
+
+
+def _fit_model(
+    model: Model, people: list[Person], options: FitOptions, store: Path, spread: Mapper
+) -> list[dict[str, Any]]:
+    seeds = _seeds(model, people[0], options)
+    condition = Condition(model.env, model.agent, model.fixed)
+    about = [condition.key, sources({}, [optimise.__name__]), model.space, model.choice, seeds]
+    fingerprints = [
+        _digest(*(part.tobytes() for part in (*p.steps, p.rows, p.choices, p.answered(1)))) for p in people
+    ]
+    shared = (
+        _fit_shared(model, people, seeds, store / _digest(about, fingerprints), spread)
+        if options.shared
+        else None
+    )
+    paths = [store / f"{_digest(about, shared, options.simulations, own)}.json" for own in fingerprints]
+    missing = {path: person for path, person in zip(paths, people, strict=True) if not is_whole(path)}
+    finished = spread(partial(_record, model, seeds, shared, options), missing.values())
+    progress = {"total": len(people), "initial": len(people) - len(missing), "unit": "person", "smoothing": 0}
+    for path, record in tqdm(zip(missing, finished, strict=True), model.name, mininterval=0.5, **progress):
+        write_record(path, record)
+    return list(map(read_record, paths))
+
+
+def _seeds(model: Model, person: Person, options: FitOptions) -> list[int]:
+    """One is enough for an agent whose seed makes no difference."""
+    first, second = model.logits(person, [({}, options.seed), ({}, options.seed + 1)])
+    return list(
+        range(options.seed, options.seed + (1 if np.array_equal(first, second) else options.initial_weights))
+    )
+
+
+def _fit_shared(
+    model: Model, people: list[Person], seeds: list[int], stem: Path, spread: Mapper
+) -> dict[str, Any]:
+    """Each generation's scores are stored, and a second call draws the same generations."""
+
+    def score(candidates: list[dict[str, Any]]) -> Any:
+        if not is_whole(path := stem.with_name(f"{stem.name}-{_digest(candidates)}.json")):
+            margins = np.concatenate(
+                list(spread(partial(optimise.training_logits, model, seeds, candidates), people)), axis=2
+            )
+            write_record(path, {"scores": list(spread(partial(optimise.best_choice_rule, model), margins))})
+        progress.update()
+        return read_record(path)["scores"]
+
+    with tqdm(
+        desc=f"{model.name}, for all", total=optimise.generations(model), unit="generation"
+    ) as progress:
+        return optimise.best_values(model, score, seeds[0])
+
+
+def _record(
+    model: Model, seeds: list[int], shared: dict[str, Any] | None, options: FitOptions, person: Person
+) -> dict[str, Any]:
+    values = shared or optimise.fit_person(model, seeds, person)
+    rng = np.random.default_rng([options.seed, zlib.crc32(person.steps.observations.tobytes())])
+    simulated = model.simulate(person, values, rng.integers(2**32, size=options.simulations).tolist(), rng)
+    return {
+        "values": values,
+        "losses": optimise.losses_of(model, seeds, person, values),
+        "simulated": simulated.tolist(),
+    }
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(
+        b"".join(p if isinstance(p, bytes) else repr(p).encode() for p in parts)
+    ).hexdigest()[:16]

@@ -1,0 +1,158 @@
+"""The figures of a fit: people in black, and each agent in its own colour."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ctrl_envs import UNSCORED, Task
+from ctrl_lab.drawing import GREY, WIDTH, Plot, draw_band, legend, panels, trial_axis, words
+from ctrl_lab.fitting.behaviour import PEOPLE
+from ctrl_lab.report.styles import Styles, label_styles
+
+BINS, MAX_GROUPS, MAX_MATRICES, MAX_LEVELS = 12, 6, 8, 16
+
+
+def plots(fits: pd.DataFrame, trials: pd.DataFrame, summary: pd.DataFrame, task: Task) -> Iterator[Plot]:
+    names = fits["agent"].unique()
+    styles = label_styles(pd.DataFrame({"label": names, "agent": names, "family": ""}))
+    styles = {
+        PEOPLE: {"color": "black", "marker": "o", "markersize": 3.5, "label": PEOPLE, "zorder": 3}
+    } | styles
+    groups = trials["group"].unique()[:MAX_GROUPS]
+    trials, summary = trials[trials["group"].isin(groups)], summary[summary["group"].isin(groups)]
+    caption = "Each dot is one person, and the bar is the mean. Lower is better. The dashed line is guessing."
+    yield Plot("held-out", "Predicting held-out choices", caption, _losses(fits, styles, len(task.actions)))
+    caption = "Means over people, with 95% bands. Each agent makes its own choices on each person's trials."
+    yield Plot("learning-curves", "Learning curves", caption, _curves(trials, styles))
+    caption = "In the test, with 95% intervals. A switch cost is the loss of accuracy after a new context."
+    yield Plot("switch-costs", "Accuracy and switch costs", caption, _by_group(summary, styles))
+    if len(tested := trials[trials["test"]]):
+        yield Plot(
+            "choice-matrices",
+            "Choice matrices",
+            "Shares of the responses in the test.",
+            _matrices(tested, task),
+        )
+
+
+def _losses(fits: pd.DataFrame, styles: Styles, actions: int) -> Any:
+    agents = list(fits.groupby("agent", sort=False)["held_out_loss"])
+    figure, [[axes]] = panels(1, 1, 0.9 + 0.4 * len(agents), 4.4)
+    for row, (agent, losses) in enumerate(agents):
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(losses))
+        axes.scatter(losses, row + jitter, 7, styles[agent]["color"], alpha=0.55, linewidths=0)
+        axes.vlines(losses.mean(), row - 0.35, row + 0.35, "black")
+    axes.axvline(np.log(actions), color=GREY, linewidth=0.8, linestyle="--")
+    axes.set(xlabel="Nats a held-out choice", ylim=(len(agents) - 0.5, -0.5), xlim=(0, None))
+    axes.set_yticks(range(len(agents)), [_wrapped(agent) for agent, _ in agents])
+    return figure
+
+
+def _curves(trials: pd.DataFrame, styles: Styles) -> Any:
+    first, width = trials["trial"].min(), -(-(np.ptp(trials["trial"]) + 1) // BINS)
+    binned = trials.assign(
+        trial=first + (trials["trial"] - first) // width * width + width // 2, seed=trials["person"]
+    )
+    means = (
+        binned.groupby(["group", "source", "seed", "trial"], sort=False)["correct"]
+        .mean()
+        .dropna()
+        .reset_index()
+    )
+    groups = list(means.groupby("group", sort=False))
+    figure, [row] = panels(1, max(len(groups), 1), 2.6, min(WIDTH, 2.4 + 2 * len(groups)), sharey=True)
+    for axes, (group, table) in zip(row, groups, strict=False):
+        for source, own in table.groupby("source", sort=False):
+            draw_band(
+                axes,
+                own.pivot(index="seed", columns="trial", values="correct"),
+                **styles[source] | {"markersize": 3},
+            )
+        trial_axis(axes)
+        axes.set(title=_wrapped(group), xlabel="Trial")
+    row[0].set(ylabel="Accuracy", ylim=np.clip(row[0].get_ylim(), 0, 1.02))
+    legend(figure, row)
+    return figure
+
+
+def _by_group(summary: pd.DataFrame, styles: Styles) -> Any:
+    groups, sources = summary["group"].unique().tolist(), list(summary.groupby("source", sort=False))
+    figure, [row] = panels(1, 2, 1.2 + len(groups) * (0.15 + 0.11 * len(sources)), sharey=True)
+    for axes, measure in zip(row, ("test_accuracy", "switch_cost"), strict=True):
+        for place, (source, own) in enumerate(sources):
+            at = own["group"].map(groups.index) + 0.7 * (place - (len(sources) - 1) / 2) / len(sources)
+            errors = (own[measure] - own[f"{measure}_low"]).abs()
+            axes.errorbar(own[measure], at, xerr=errors, linestyle="", elinewidth=1, **styles[source])
+        for stripe in range(0, len(groups), 2):
+            axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f4f6", linewidth=0, zorder=-1)
+        axes.set(xlabel=words(measure), ylim=(len(groups) - 0.5, -0.5))
+    row[0].set_yticks(range(len(groups)), map(_wrapped, groups))
+    row[1].axvline(0, color=GREY, linewidth=0.7, zorder=0)
+    legend(figure, row)
+    return figure
+
+
+def _matrices(trials: pd.DataFrame, task: Task) -> Any:
+    """Over two features of the stimulus if there are two buttons, and otherwise over the target."""
+    features, actions = (
+        [name for name in trials if str(name).startswith("feature ")],
+        range(len(task.actions)),
+    )
+    by_feature = len(features) == len(actions) == 2 and (trials[features].nunique() <= MAX_LEVELS).all()
+    keys = trials[["group", "context"]].drop_duplicates()
+    columns = sorted(
+        keys.itertuples(index=False), key=lambda k: (list(trials["group"].unique()).index(k[0]), k[1])
+    )[:MAX_MATRICES]
+    sources = list(trials.groupby("source", sort=False))
+    side = min(1.4, 6.2 / len(columns))
+    figure, grid = panels(
+        len(sources), len(columns), 0.8 + side * len(sources), 1.6 + side * len(columns) - 0.6 * (side < 1.4)
+    )
+    for row, (source, table) in zip(grid, sources, strict=True):
+        for axes, (group, context) in zip(row, columns, strict=True):
+            own = table[(table["group"] == group) & (table["context"] == context)]
+            if by_feature:
+                sums = own.groupby(features)[[0, 1]].sum()
+                shares = (sums[1] / sums.sum(axis=1)).unstack()
+                shares = shares.reindex(
+                    index=np.unique(trials[features[0]]), columns=np.unique(trials[features[1]])
+                )
+            else:
+                sums = own[own["target"] != UNSCORED].groupby("target")[list(actions)].sum().reindex(actions)
+                shares = sums.div(sums.sum(axis=1), axis=0)
+            image = axes.imshow(
+                shares.to_numpy(float),
+                cmap="RdBu" if by_feature else "Blues",
+                vmin=0,
+                vmax=1,
+                origin="lower",
+                aspect="equal",
+            )
+            ends = [
+                ([0, len(names) - 1], [str(names[0]), str(names[-1])])
+                for names in (shares.columns, shares.index)
+            ]
+            axes.set_xticks(*ends[0] if source == sources[-1][0] else ([],))
+            axes.set_yticks(*ends[1] if axes is row[0] else ([],))
+            axes.spines[:].set_visible(False)
+            if source == PEOPLE:
+                axes.set_title(f"{_wrapped(group, 12)}\n{task.contexts[context]}", fontsize=7, loc="center")
+        row[0].set_ylabel(_wrapped(source, 12))
+    up, across = (
+        (words(name.removeprefix("feature ")) for name in features)
+        if by_feature
+        else ("Correct action", "Response")
+    )
+    figure.supxlabel(across, fontsize=8)
+    figure.supylabel(up, fontsize=8)
+    figure.colorbar(
+        image, ax=grid, shrink=0.8, pad=0.02, label=f"Share of {task.actions[1]}" if by_feature else "Share"
+    )
+    return figure
+
+
+def _wrapped(text: str, width: int = 20) -> str:
+    return textwrap.fill(text, width, max_lines=3)

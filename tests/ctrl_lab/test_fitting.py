@@ -1,0 +1,180 @@
+"""Fitting simulated people, from files as users save them."""
+
+import runpy
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+
+import ctrl_envs
+import ctrl_lab
+from ctrl_lab.fitting import optimise
+from ctrl_lab.fitting.people import read_people
+from ctrl_lab.storage.trial_log import trial_log
+
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+RECOVERY = runpy.run_path(str(EXPERIMENTS / "recovery.py"))
+TREES = "Trees-blocked-v0"
+
+
+@pytest.fixture(scope="module")
+def data():
+    trials, _ = RECOVERY["simulated"]("gated-delta", range(2))
+    trials = (
+        trials[trials["trial"].between(341, 460)].drop(columns=["phase", "episode"]).reset_index(drop=True)
+    )
+    return trials.assign(response=trials["response"].mask(trials["trial"] % 17 == 0))
+
+
+def likelihoods(data):
+    return ctrl_lab.likelihoods(data, TREES, "gated-delta", habit=0.1, lapse=0.1)["likelihood"]
+
+
+SAVED = {
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "capitals": str.upper,
+    "mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,,,,,,\n"),
+    "spaces": lambda text: text.replace(",", " , "),
+    "NA": lambda text: text.replace(",,", ",NA,"),
+    "last comma": lambda text: text.replace("\n", ",\n"),
+    "floats": lambda text: text.replace(",3,", ",3.0,"),
+    "numbers": lambda text: text.replace("reject", "0").replace("accept", "1"),
+    "reversed": lambda text: "\n".join(
+        [text.splitlines()[0], *text.splitlines()[120:0:-1], *text.splitlines()[121:]]
+    ),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_as_people_save_it_gives_the_same_result(data, how, tmp_path):
+    (tmp_path / "data.csv").write_bytes(SAVED[how](data.to_csv(index=False)).encode())
+    pd.testing.assert_series_equal(likelihoods(tmp_path / "data.csv"), likelihoods(data))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("response", "acept", "row 7: unknown response 'acept'"),
+        ("response", "2", "row 7: unknown response '2'"),
+        ("context", "nort", "row 7: unknown context 'nort'. Did you mean 'north'"),
+        ("leafiness", "6", "row 7: the task has no stimulus with leafiness '6'"),
+        ("trial", "341", "has trial 341 twice"),
+        ("trial", "x", "row 7: trial must be a whole number"),
+        ("participant", "", "row 7: the participant is empty"),
+        ("group", "other", "row 7: .* is in two groups"),
+        ("feedback", "", "row 7: unknown feedback"),
+    ],
+)
+def test_a_bad_cell_is_named_with_its_row(data, column, value, message, tmp_path):
+    bad = data.astype(object)
+    bad.loc[5, column] = value
+    bad.to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(ValueError, match=message):
+        likelihoods(tmp_path / "data.csv")
+
+
+def test_other_faults_of_a_file_are_named(data, tmp_path):
+    data.to_csv(tmp_path / "wide.csv", index=False, encoding="utf-16")
+    with pytest.raises(ValueError, match="UTF-8"):
+        likelihoods(tmp_path / "wide.csv")
+    with pytest.raises(ValueError, match="no column 'leafiness'"):
+        likelihoods(data.drop(columns="leafiness"))
+
+
+@pytest.mark.parametrize(
+    "id", [id for id in ctrl_envs.ids() if id.endswith(("interleaved-v0", "cueonce-v0"))]
+)
+def test_a_trial_log_holds_every_step_of_its_run(id, tmp_path):
+    env, seen, starts = gym.make(id, curriculum="alternating", block_trials=90, log=True), [], [True]
+    observation, rng = env.reset(seed=1)[0], np.random.default_rng(0)
+    while env.stepped_trials < 500:
+        seen.append(observation)
+        observation, _, _, ended, _ = env.step(rng.integers(env.action_space.n))
+        starts.append(ended)
+    (tmp_path / "log.csv").write_bytes(trial_log(env.clock))
+    [person] = read_people(tmp_path / "log.csv", env.task)
+    np.testing.assert_array_equal(person.steps.observations, seen)
+    assert person.steps.episode_starts.tolist() == starts[:-1]
+    assert person.choices.tolist() == np.hstack(env.clock.log)[3].tolist()
+
+
+@pytest.mark.parametrize(
+    ("agent", "id"),
+    [("lstm", "CardSorting-interleaved-v0"), ("pfc", TREES), ("dopamine", "NBack-interleaved-v0")],
+)
+def test_a_run_predicts_its_own_log(agent, id, tmp_path):
+    settings = {"pfc": {"maintenance": 0.9, "batch_size": 2}, "lstm": {"truncation": 32}}.get(agent, {})
+    greedy = {"temperature": 0} if agent == "dopamine" else {}
+    keys = {"seeds": 1, "trials": 300, "probes": 0, "jobs": 1, "log_trials": True, "out": tmp_path}
+    results = ctrl_lab.run(env=id, agent=agent, set=settings | greedy, **keys)
+    log = results.trials(results.conditions.index[0], 0)
+    chances = ctrl_lab.likelihoods(log, id, agent, seeds=[0], **settings)["likelihood"]
+    assert chances.min() >= 1 / len(gym.make(id).task.actions) - 1e-6
+
+
+def test_features_that_leave_steps_out_are_refused():
+    table = pd.DataFrame({"trial": [1], "context": "default", "stimulus": "A", "target": 0, "response": 0})
+    with pytest.raises(ValueError, match="Add the column shown"):
+        ctrl_lab.likelihoods(table, "DelayedResponse-interleaved-v0", "lstm")
+
+
+def test_no_feedback_teaches_nothing_and_no_later_trial_counts(data):
+    changed = data.assign(target=data["target"].where(data["feedback"] == 1, "accept"))
+    pd.testing.assert_series_equal(likelihoods(changed), likelihoods(data))
+    early = data[data["trial"] < 380]
+    assert likelihoods(early).tolist()[:16] == likelihoods(data).tolist()[:16]
+    assert likelihoods(data).isna().tolist() == data["response"].isna().tolist()
+
+
+def test_a_learner_that_never_learns_is_a_coin(data, tmp_path):
+    fits = ctrl_lab.fit(
+        data, env=TREES, agent="gated-delta", set={"learning_rate": 0, "habit": 0}, out=tmp_path, jobs=1
+    )
+    assert fits.fits["held_out_loss"].tolist() == pytest.approx([np.log(2)] * 2)
+    people = fits.behaviour.query("source == 'people'")["test_accuracy"]
+    test = data[(data["feedback"] == 0) & data["target"].notna()]
+    assert (
+        people.tolist() == (test["target"] == test["response"]).groupby(test["participant"]).mean().tolist()
+    )
+
+
+def test_held_out_choices_do_not_move_the_fit(data, tmp_path):
+    flipped = data.assign(response=data["response"].where(data["trial"] % 2 == 1, "reject"))
+    keys = {"env": TREES, "agent": "mlp", "initial_weights": 2, "simulations": 1, "jobs": 1, "out": tmp_path}
+    first, second = (ctrl_lab.fit(table, **keys).fits for table in (data, flipped))
+    assert first[["learning_rate", "lapse", "fitted_loss"]].equals(
+        second[["learning_rate", "lapse", "fitted_loss"]]
+    )
+    assert (first["held_out_loss"] != second["held_out_loss"]).all()
+
+
+def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeypatch):
+    trials, truth = RECOVERY["simulated"]("gated-delta", range(16))
+    fits = ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits
+    assert min(RECOVERY["correlations"](fits, truth).values()) >= 0.8
+    monkeypatch.setattr(optimise, "fit_person", None)
+    assert ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits.equals(fits)
+
+
+def test_a_shared_fit_finds_a_temperature_and_a_lapse(cli, tmp_path):
+    rng, truth = np.random.default_rng(0), {"learning_rate": 0.3, "habit": 0, "lapse": 0.1, "temperature": 2}
+    trials = pd.concat(RECOVERY["design"](rng, n % 2).assign(participant=f"={n}") for n in range(20))
+    ctrl_lab.simulate(trials, TREES, "gated-delta", **truth).to_csv(tmp_path / "data.csv")
+    fit = ["fit", "data.csv", "--env", TREES, "--agent", "gated-delta", "--shared", "--out"]
+    cli(*fit, "out", "--set", "habit=0", "temperature=0.2..10")
+    fits = pd.read_csv(tmp_path / "out" / "fits.csv")
+    assert fits[list(truth)].drop_duplicates().to_dict("records") == [pytest.approx(truth, rel=0.35)]
+    assert fits["participant"][0] == "'=0"
+    (tmp_path / "report.html").write_text("mine")
+    assert "is from no fit" in cli(*fit, ".", status=2)
+
+
+def test_the_authors_forms_of_the_rule_become_ours():
+    convert = runpy.run_path(str(EXPERIMENTS / "flesch2018.py"))["as_our_rule"]
+    garden, leaves, branches = np.indices((2, 5, 5)).reshape(3, -1) + np.array([[0], [1], [1]])
+    x, y = convert(garden, leaves, branches, np.sign(np.where(garden, leaves - 3, 3 - branches)))
+    assert (x.tolist(), y.tolist()) == ((6 - branches).tolist(), leaves.tolist())
