@@ -19,7 +19,7 @@ from ctrl_lab.planning.experiment import Experiment, listed
 from ctrl_lab.planning.grid import Cell, cells
 from ctrl_lab.tuning.space import Range, Space, is_open, space_of, values_at
 
-CHOICE = {"lapse": "0.005..0.995", "temperature": 1.0}
+CHOICE = {"lapse": "0.0..0.5", "temperature": 1.0}
 """The two settings of the choice rule, which every agent has."""
 LIMITS = {"lapse": (0, 1), "temperature": (0.001, 1000)}
 STACK = 64

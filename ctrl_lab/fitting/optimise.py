@@ -1,4 +1,7 @@
-"""Maximum likelihood on the odd-numbered trials.
+"""The most probable settings, given the odd-numbered trials.
+
+Each setting has a Beta(2, 2) prior over its range. It weighs about as much as two choices,
+and keeps a setting off the ends of its range where the choices say little about it.
 
 Differential evolution searches the agent's settings, and each generation trains as one stack. The lapse
 rate and the temperature need no training, so L-BFGS finds the best ones for each candidate.
@@ -18,12 +21,18 @@ from ctrl_lab.fitting.people import Person
 from ctrl_lab.tuning.space import values_at
 
 Values = dict[str, Any]
-Scored = tuple[float, Values]  # a loss, with the lapse rate and temperature that give it
-DIVERGED = 1e6
+Scored = tuple[float, Values]  # the nats of all choices, with the lapse rate and temperature that give it
+DIVERGED = 1e12
 
 
 def generations(model: Model) -> int:
     return 1 + 4 * len(model.space)
+
+
+def surprise(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The prior's nats at these places along a range, from 0 to 1, and their derivatives."""
+    density = np.maximum(4 * places * (1 - places), 1e-9)
+    return -np.log(density), (8 * places - 4) / density
 
 
 def best_values(model: Model, score: Callable[[list[Values]], Sequence[Scored]], seed: int) -> Values:
@@ -33,6 +42,8 @@ def best_values(model: Model, score: Callable[[list[Values]], Sequence[Scored]],
     def losses(points: np.ndarray) -> np.ndarray:
         candidates = [values_at(model.space, point) for point in points.T]
         scores = score(candidates)
+        prior = surprise(points)[0].sum(axis=0)
+        scores = [(loss + own, choice) for (loss, choice), own in zip(scores, prior, strict=True)]
         seen.extend(
             (loss, values | choice) for values, (loss, choice) in zip(candidates, scores, strict=True)
         )
@@ -74,16 +85,20 @@ def best_choice_rule(model: Model, margins: np.ndarray) -> Scored:
         own = np.exp(-np.logaddexp.reduce(scaled, axis=-1))
         return own.mean(axis=0), (own * (softmax(scaled) * scaled).sum(axis=-1)).mean(axis=0)
 
-    def loss(point: np.ndarray) -> tuple[float, list[float]]:
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         lapse, (shares, slopes) = point[0], without_lapses(point[1])
         chance = np.maximum(lapse * guess + (1 - lapse) * shares, 1e-300)
-        return -np.log(chance).mean(), [
-            ((shares - guess) / chance).mean(),
-            ((lapse - 1) * slopes / chance).mean(),
-        ]
+        prior, prior_slopes = surprise((point - lows) / spans)
+        gradient = np.array([((shares - guess) / chance).sum(), ((lapse - 1) * slopes / chance).sum()])
+        return prior[free].sum() - np.log(chance).sum(), gradient + free * prior_slopes / spans
 
-    bounds = np.array([lapses, np.log(temperatures)])
-    found = minimize(loss, np.clip([0.2, 0], *bounds.T), jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-6)
+    lows, highs = np.transpose([lapses, np.log(temperatures)])
+    free = lows < highs
+    spans, bounds = (
+        np.where(free, highs - lows, 1),
+        [(a + (b - a) * 1e-4, b - (b - a) * 1e-4) for a, b in zip(lows, highs, strict=True)],
+    )
+    found = minimize(loss, (lows + highs) / 2, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-5)
     return float(found.fun), {"lapse": float(found.x[0]), "temperature": float(np.exp(found.x[1]))}
 
 
