@@ -1,7 +1,7 @@
 """What all agents share: Stable-Baselines3's `learn`, `predict` and `save`."""
 
 import inspect
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -186,6 +186,15 @@ class Agent:
     def blank_memory(self, count: int) -> Memory:
         """The memory of `count` environments at the start of an episode. Empty if the agent has none."""
         return ()
+
+    def stack_predictor(
+        self, agents: Sequence[Self], episodes: Sequence[np.ndarray], device: str
+    ) -> Callable[[], list[np.ndarray]] | None:
+        """For agents with one `stack_key`, a function that gives what each would `predict` on its episodes.
+
+        It returns an array with a flat row for each agent, and a second one if they can be `settled`.
+        """
+        return None
 
     def settled(self) -> "Agent | None":
         """For an agent with a control signal: itself, as it is when no earlier cue has left a trace."""

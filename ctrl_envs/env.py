@@ -162,6 +162,12 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         """A new array for the step on display: the caller may have changed the one that `step` gave."""
         return self.task.observe(self._stimuli[self._version, self._at : self._at + 1])[0]
 
+    def upcoming(self, count: int) -> np.ndarray:
+        """The step on display and those drawn after it, `count` at most. A new phase may replace them."""
+        if not self._stop:
+            self._load()
+        return self.task.observe(self._stimuli[self._version, self._at : self._at + count])
+
     def sync(self) -> Stream:
         """Hand the stream the responses that `step` has gathered. The caller may then read on from it."""
         if self._stream is None:

@@ -1,10 +1,12 @@
 """The command line. Each command imports what it needs, so that help and lists come quickly."""
 
+import gc
 import importlib
 import io
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -185,15 +187,20 @@ def _import(modules: Words) -> None:
 
 
 def _train(command: str, what: str | None, **keys: Any) -> None:
-    from ctrl_lab import commands
-    from ctrl_lab.terminal.tables import closing_table
+    from ctrl_lab.running import pool
 
-    warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
-    try:
-        closing_table(getattr(commands, command)(*[what] * (what is not None), isolate=True, **keys))
-    except commands.RunsFailed as failure:
-        closing_table(failure.results)
-        sys.exit(f"error: {failure}")
+    pool.collect_rarely()
+    with nullcontext() if keys.get("scheduler") else pool.warming_up():
+        from ctrl_lab import commands
+        from ctrl_lab.terminal.tables import closing_table
+
+        warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
+        try:
+            closing_table(getattr(commands, command)(*[what] * (what is not None), isolate=True, **keys))
+        except commands.RunsFailed as failure:
+            closing_table(failure.results)
+            sys.exit(f"error: {failure}")
+    gc.freeze()  # spares the interpreter a last search for garbage as it exits
 
 
 def main(argv: Sequence[str] | None = None) -> None:

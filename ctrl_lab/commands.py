@@ -18,7 +18,7 @@ from ctrl_lab.report.charts import check_columns
 from ctrl_lab.report.page import write_report
 from ctrl_lab.running.missing import check_savable, train_missing
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.workers import open_pool
+from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import Folder, write_bytes
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.search import find_winners

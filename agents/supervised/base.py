@@ -70,24 +70,50 @@ class Supervised(Agent):
             trials -= count
 
     def reads_in_bulk(self) -> bool:
+        return self.acts_as_it_updates() and bool(plain(self.env))
+
+    def acts_as_it_updates(self) -> bool:
         author = next((kind for kind in type(self).__mro__ if vars(kind).get("update_responds")), None)
         bypassed = "update", "start_episode", "choose", "policy", "act", "select"
-        return bool(author and inherits(self, author, *bypassed) and plain(self.env))
+        return bool(author and inherits(self, author, *bypassed))
+
+    def foresee(self) -> list[tuple[bytes, int]]:
+        """Observations that may come before the next update, last first, each with its response.
+
+        A response is used only while every observation has been the expected one, so a wrong guess costs
+        only time. `update` must bring the policy's memory up to date.
+        """
+        return []
 
     def _step_by_step(self, trials: int) -> None:
-        cursor, core, gathered, scored = self.cursor, cast(TaskEnv, self.env.unwrapped), [], 0
-        goal, offset = self.trials + trials, self.trials - core.stepped_trials
+        cursor, core = self.cursor, cast(TaskEnv, self.env.unwrapped)
+        goal, offset, hopeful = (
+            self.trials + trials,
+            self.trials - core.stepped_trials,
+            self.acts_as_it_updates(),
+        )
         while self.trials < goal:
-            observation, start = np.array(cursor.observation, np.float32), cursor.episode_start
-            if start:
+            if cursor.episode_start:
                 self.start_episode()
-            cursor.observation, _, terminated, truncated, info = self.env.step(self.choose(observation))
-            target = correct_action(info, cursor.effects)
-            gathered.append((observation, target, info.get("context", -1), info.get("phase", -1), start))
-            self.trials, scored = offset + core.stepped_trials, scored + (target != UNSCORED)
-            if self.trials >= goal or self.update_is_due(len(gathered), scored):
-                self.update(Steps(*map(np.array, zip(*gathered, strict=True))))
-                gathered, scored = [], 0
+            expected = self.foresee() if hopeful else []
+            observation = np.array(cursor.observation, np.float32)
+            hopeful = bool(expected) and expected[-1][0] == observation.tobytes()
+            gathered, scored, start = [], 0, cursor.episode_start
+            while True:
+                action = expected.pop()[1] if hopeful else self.choose(observation)
+                cursor.observation, _, terminated, truncated, info = self.env.step(action)
+                target = correct_action(info, cursor.effects)
+                gathered.append((observation, target, info.get("context", -1), info.get("phase", -1), start))
+                self.trials, scored = offset + core.stepped_trials, scored + (target != UNSCORED)
+                observation = np.array(cursor.observation, np.float32)
+                cursor.episode_start = start = False
+                if hopeful:
+                    due = not expected or expected[-1][0] != observation.tobytes()
+                else:
+                    due = self.update_is_due(len(gathered), scored)
+                if due or terminated or truncated or self.trials >= goal:
+                    break
+            self.update(Steps(*map(np.array, zip(*gathered, strict=True))))
             cursor.episode_start = bool(terminated or truncated)
             if cursor.episode_start:
                 cursor.observation, _ = self.env.reset()

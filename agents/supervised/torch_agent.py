@@ -1,14 +1,15 @@
 """A supervised agent that is a PyTorch model and a loss."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import gymnasium as gym
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from agents.base import Layers, Memory, Settings, diverged, inherits
 from agents.encoder import InputEncoder
@@ -17,9 +18,10 @@ from agents.recording import recorded
 from agents.supervised.base import Supervised
 from agents.supervised.sequences import check_causal, run_model
 from agents.supervised.stack import Adam, Learner, Stack
-from ctrl_envs import UNSCORED, Steps
+from ctrl_envs import UNSCORED, Steps, TaskEnv
 
 STACK_NUMBERS = 1_100_000  # about what stays in a CPU's caches
+TEST_ROWS = 2048  # likewise, for all the runs of a stack together
 
 
 class TorchSettings(Settings):
@@ -160,6 +162,15 @@ class TorchAgent(Supervised):
     def update_is_due(self, steps: int, trials: int) -> bool:
         return len(self.pending.targets) + (steps if self.recurrent else trials) >= self.batch_size
 
+    def foresee(self) -> list[tuple[bytes, int]]:
+        """Most wrappers leave the task's observations alone, and then one pass answers a whole batch."""
+        count, core = self.batch_size - len(self.pending.targets), cast(TaskEnv, self.env.unwrapped)
+        if core.task.reacts or core.observation_space.shape != (self.channels,):
+            return []
+        steps, memory = core.upcoming(count), tuple(part.copy() for part in self.cursor.memory)
+        actions = self.policy(steps[None], memory, True)[0][0]
+        return list(zip(map(np.ndarray.tobytes, steps), actions.tolist(), strict=True))[::-1]
+
     def train_stack(self, agents: Sequence[Self], trials: int, device: str) -> None:
         if not self.stack.holds(agents, device):
             self.stack = Stack(agents, device)
@@ -218,6 +229,38 @@ class TorchAgent(Supervised):
         with torch_defaults(), torch.no_grad():
             logits, after = run_model(self.model, inputs, hidden if self.recurrent else None)
         return self.select(logits.cpu().numpy(), deterministic), (*of_encoder, *(after or ()))
+
+    def stack_predictor(
+        self, agents: Sequence[Self], episodes: Sequence[np.ndarray], device: str
+    ) -> Callable[[], list[np.ndarray]] | None:
+        """The encoders learn nothing, so they read the episodes once. Each test is then one pass."""
+        twins: list[Any] = [twin for agent in agents if (twin := agent.settled())]
+        own_model = twins and getattr(twins[0], "learner", None) is not self.learner
+        if own_model or not inherits(self, TorchAgent, "predict", "policy", "act", "select", "inputs"):
+            return None
+
+        def encoded(group: Sequence[Self]) -> Tensor:
+            each = [a.inputs(own, a.blank_memory(len(own))) for a, own in zip(group, episodes, strict=True)]
+            return pad_sequence([own.flatten(0, 1) for own in each], batch_first=True).to(device)
+
+        versions = [encoded(group) for group in (agents, twins) if group]
+        alike = torch.equal(versions[0], versions[-1])
+
+        def predict() -> list[np.ndarray]:
+            if not self.stack.holds(agents, device):
+                self.stack = Stack(agents, device)
+            model, rows = self.stack.learner.model, TEST_ROWS if device == "cpu" else 100 * TEST_ROWS
+            with torch_defaults(), torch.no_grad():
+                logits = [
+                    torch.cat(
+                        [model(part) for part in inputs.split(max(1, rows // len(agents)), dim=1)], dim=1
+                    )
+                    for inputs in versions[: 1 if alike else None]
+                ]
+            responses = [self.select(own.cpu().numpy(), True) for own in logits]
+            return responses * len(versions) if alike else responses
+
+        return predict
 
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
         """The output of each of the model's modules, under its name."""

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PINS = {
     "neurogym": ["neurogym==2.3.1", "gymnasium==0.29.1", "numpy==2.2.6"],
     "popgym": ["popgym==1.0.7", "gymnasium==1.4.0", "numpy==2.2.6"],
+    "jax": ["jax==0.10.2", "jaxlib==0.10.2", "optax==0.2.9", "numpy==2.4.6"],
     "annarchy": ["ANNarchy==5.0.4.1", "nanobind==2.7.0", "numpy==2.2.6"],
 }
 

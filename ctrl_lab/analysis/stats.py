@@ -5,7 +5,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats on first use, so that one seed does not wait for it
 
 LEVEL = 0.95
 TABLE_ERROR = 0.04  # and not 0.05, because t intervals are too narrow for scores that pile up at a few values
@@ -24,7 +24,7 @@ def interval(values: Any, level: float = LEVEL) -> Interval:
         mean = values.sum(axis=0) / (len(values) or np.nan)
         return Interval(mean, mean * np.nan, mean * np.nan)
     mean = values.mean(axis=0)
-    low, high = np.multiply.outer(stats.t.interval(level, len(values) - 1), values.std(axis=0, ddof=1))
+    low, high = np.multiply.outer(scipy.stats.t.interval(level, len(values) - 1), values.std(axis=0, ddof=1))
     return Interval(mean, mean + low / len(values) ** 0.5, mean + high / len(values) ** 0.5)
 
 
@@ -33,7 +33,9 @@ def median_interval(values: Any) -> Interval:
     values = np.asarray(values, float)
     if not len(values) or np.isnan(values).any():
         return Interval(np.nan, np.nan, np.nan)
-    return Interval(np.median(values), *stats.quantile_test(values).confidence_interval(LEVEL))
+    if len(values) == 1:
+        return Interval(values[0], np.nan, np.nan)
+    return Interval(np.median(values), *scipy.stats.quantile_test(values).confidence_interval(LEVEL))
 
 
 def compared(first: Any, second: Any) -> tuple[Any, Any]:
@@ -50,7 +52,7 @@ def difference(first: Any, second: Any, level: float = LEVEL) -> Interval:
     if set(first.index) == set(second.index):
         return interval(first - second, level)
     with warnings.catch_warnings(action="ignore"):  # scores that are all equal, or a single seed
-        test = stats.ttest_ind(first.to_numpy(), second.to_numpy(), equal_var=False)
+        test = scipy.stats.ttest_ind(first.to_numpy(), second.to_numpy(), equal_var=False)
         return Interval(first.to_numpy().mean() - second.to_numpy().mean(), *test.confidence_interval(level))
 
 

@@ -22,7 +22,7 @@ from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
 from ctrl_lab.planning.conditions import Condition
 from ctrl_lab.planning.sources import sources
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.workers import open_pool
+from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import is_whole, read_record, write_record
 
 Data: TypeAlias = str | PathLike | pd.DataFrame
@@ -42,7 +42,7 @@ def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits
             raise ValueError(f"participant {person.name} needs responses on odd and on even trials.")
     _claim(folder, data)
     with open_pool(RunOptions(jobs=options.jobs)) as pool:
-        spread: Mapper = pool.executor().map if pool.executor else map
+        spread: Mapper = pool.executor(pool.size).map if pool.executor else map
         records = {
             model.name: _fit_model(model, people, options, folder / "fits", spread) for model in candidates
         }

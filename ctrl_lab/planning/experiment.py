@@ -1,11 +1,11 @@
 """What a user asks for: a grid of environments, agents, seeds and settings, from flags, Python or TOML."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-import tomli_w
 from pydantic import BeforeValidator, Field
 
 from agents.registry import AGENTS, name_of
@@ -110,12 +110,30 @@ def as_toml(experiments: Sequence[Experiment]) -> str:
     ]
     common = {key: value for key, value in grids[0].items() if all(one.get(key) == value for one in grids)}
     common.pop("set", None)
-    own = [{key: value for key, value in grid.items() if key not in common} for grid in grids]
-    single = [
-        {k: v[0] if k in ("env", "agent", "curriculum") and len(v) == 1 else v for k, v in one.items()}
-        for one in own
-    ]
-    return tomli_w.dumps(common | {"grid": single})
+    tables = [common, *({key: value for key, value in grid.items() if key not in common} for grid in grids)]
+    return "\n[[grid]]\n".join(
+        "".join(f"{key} = {_toml(value)}\n" for key, value in table.items()) for table in tables
+    )
+
+
+def _toml(value: Any) -> str:
+    """Text, numbers and flags are written as in JSON."""
+    if value is None:
+        raise TypeError("TOML has no None")
+    if isinstance(value, Mapping):
+        return (
+            "{ "
+            + ", ".join(
+                f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(one)}"
+                for key, one in value.items()
+            )
+            + " }"
+        )
+    return (
+        f"[{', '.join(map(_toml, value))}]"
+        if isinstance(value, list | tuple)
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def plot(results: Results, styles: Styles) -> Plot:
     axes.set_yticks(range(len(labels)), rows)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     for tick in axes.get_xticklabels()[: len(kinds)]:
-        tick.set(color="#555555", style="italic")
+        tick.set(color="#666666")
     caption = (
         "A coloured cell gives the median trials to mastery, which is a lasting test score of 0.95. A grey "
         "cell gives the mean final balanced accuracy, where at least half of the runs fell short."

@@ -43,6 +43,8 @@ class TestPass:
         step = np.arange(len(episode)) - np.flatnonzero(starts)[episode]
         self.in_bulk = bool(plain(env)) and not _joins_episodes(chunk, episode, self._steps)
         """Whether no episode depends on a wrapper or on the one before, so that they can lie side by side."""
+        self.episodes: np.ndarray | None = None
+        """The observations as (episodes, steps, channels), if they are certain whatever the responses."""
         if not self.in_bulk:
             self._env = env
             return
@@ -51,17 +53,22 @@ class TestPass:
         self._episodes[:, episode, step] = [observations, *map(self.task.observe, chunk.stimuli[1:])]
         self._targets = np.full(shape, UNSCORED)
         self._targets[:, episode, step] = chunk.targets
-        self._places = episode[self._steps], step[self._steps]
+        self._places = (episode * shape[2] + step)[self._steps]
+        self.episodes = None if self.task.reacts else self._episodes[0]
 
     def answers(self, agent: Any) -> Answers:
         if not self.in_bulk:
             return self._through_the_environment(agent)
-        if isinstance(agent, Agent) and inherits(agent, Agent, "predict") and not self.task.reacts:
-            targets = self._targets[0]
-            responses = self._checked(agent.predict(self._episodes[0])[0], targets.shape)
-        else:
-            targets, responses = self._step_by_step(agent)
-        return Answers(np.arange(len(self._steps)), targets[self._places], responses[self._places])
+        if self.episodes is not None and isinstance(agent, Agent) and inherits(agent, Agent, "predict"):
+            return self.answers_from(self._checked(agent.predict(self.episodes)[0], self.episodes.shape[:2]))
+        targets, responses = self._step_by_step(agent)
+        return Answers(np.arange(len(self._steps)), targets.take(self._places), responses.take(self._places))
+
+    def answers_from(self, responses: np.ndarray) -> Answers:
+        """From a response to each step of `episodes`."""
+        return Answers(
+            np.arange(len(self._steps)), self._targets[0].take(self._places), responses.take(self._places)
+        )
 
     def _step_by_step(self, agent: Any) -> np.ndarray:
         """Through Stable-Baselines3's interface, which takes one step of each episode."""

@@ -9,7 +9,8 @@ from agents.base import Agent, constructor_arguments
 from ctrl_lab.planning.conditions import Run
 from ctrl_lab.running.jobs import make_jobs
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.workers import Pool, outcomes
+from ctrl_lab.running.pool import Pool
+from ctrl_lab.running.workers import outcomes
 from ctrl_lab.storage.folder import AGENT_FILE, TRIALS_FILE, Folder
 
 

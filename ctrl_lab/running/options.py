@@ -9,7 +9,7 @@ from agents.settings import Settings
 
 class RunOptions(Settings):
     jobs: int | None = Field(None, ge=1, le=1024)
-    """Worker processes. By default, one for each core."""
+    """Worker processes. By default, one for each core, or one in all on a GPU."""
     isolate: bool = False
     """Whether even a single job runs in a worker, whose crash the caller survives. Commands always do."""
     scheduler: str | None = None

@@ -7,8 +7,8 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from importlib.metadata import distributions
 from itertools import islice, pairwise
 from pathlib import Path
@@ -57,6 +57,14 @@ def attempt(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
 def _train(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
     everyone = going = [ActiveRun(run, options) for run in runs]
     condition, done = runs[0].condition, 0
+
+    @lru_cache(1)
+    def predictor(stack: tuple[ActiveRun, ...]) -> Callable[[], list[np.ndarray]] | None:
+        each = [one.test_pass().episodes for one in stack if len(stack) > 1]
+        if not each or any(episodes is None for episodes in each):
+            return None
+        return stack[0].agent.stack_predictor([one.agent for one in stack], each, options.device)
+
     for probe, following in pairwise([*condition.probe_trials, NEVER]):
         while going and done < probe:
             stride_end = (done // condition.stride + 1) * condition.stride
@@ -73,9 +81,10 @@ def _train(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
                 for active in (active for active in going if active.finished):
                     active.test(done)
                 going = [active for active in going if not active.finished]
-        for active in going:
+        responses = predict() if (predict := predictor(tuple(going))) else []
+        for active, *own in zip(going, *responses, strict=True):
             if active.clock.trials < following:  # one step of many copies may pass several early probes
-                active.test(probe)
+                active.test(probe, *own)
     return [Outcome(active.record(), active.files()) for active in everyone]
 
 
@@ -140,14 +149,17 @@ class ActiveRun:
                 self.clock, lambda: (test := self.test_pass()).by_context(test.answers(self.agent))
             )
 
-    def test(self, trial: int) -> None:
+    def test(self, trial: int, *responses: np.ndarray) -> None:
+        """A stack gives the responses of the agent, and of its settled twin. Otherwise they are asked for."""
         self.probe_trials.append(trial)
+        agents = [] if responses else [self.agent, isinstance(self.agent, Agent) and self.agent.settled()]
         test = self.test_pass()
-        self.answers = test.answers(self.agent)
+        self.answers, *settled = [
+            *map(test.answers_from, responses),
+            *((self.test_pass() if at else test).answers(agent) for at, agent in enumerate(agents) if agent),
+        ]
         self.counts.append(test.by_context(self.answers))
-        if settled := isinstance(self.agent, Agent) and self.agent.settled():
-            test = self.test_pass()
-            self.settled_counts.append(test.by_context(test.answers(settled)))
+        self.settled_counts += map(test.by_context, settled)
         for name, value in self.condition.observer.each_probe(self.agent).items():
             self.tracks.setdefault(name, []).append(value)
 

@@ -17,7 +17,7 @@ from ctrl_lab.planning.experiment import MAX_RUNS, Experiment, as_toml, listed
 from ctrl_lab.planning.grid import Cell, cells, combinations, conditions
 from ctrl_lab.running.missing import train_missing
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.workers import open_pool
+from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import Folder, write_csv
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.space import Space, is_open, space_of

@@ -7,7 +7,7 @@ from itertools import count, cycle, islice
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from ctrl_lab.analysis.measures import MEASURES, area_under_curve
 from ctrl_lab.planning.conditions import Condition, Run, default_settings
@@ -46,7 +46,7 @@ class Study:
 
     def rounds(self) -> Iterator[list[tuple[Candidate, Run]]]:
         """Call `note` for each run of a round before asking for the next."""
-        sampler, few = qmc.LatinHypercube(len(self.space), rng=0), self.runs // 8
+        sampler, few = scipy.stats.qmc.LatinHypercube(len(self.space), rng=0), self.runs // 8
         yield self._runs(self._first_candidates(sampler, self.runs - 4 * few), self.runs - 4 * few)
         for reach in REACHES:
             centre = self._ranked(self.candidates.values())[0].point
