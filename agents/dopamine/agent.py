@@ -42,7 +42,7 @@ class Dopamine(Agent):
     Settings = DopamineSettings
     given = ("scored steps",)
     search: ClassVar = {"value_rate": "1..10", "gate_rate": "0.2..2", "together": "0.1..3"}
-    fitted: ClassVar = {"value_rate": "0.02..4"}
+    fitted: ClassVar = {"value_rate": "0.3..8"}
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)

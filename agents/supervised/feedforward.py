@@ -39,7 +39,6 @@ class Pfc(Mlp):
 
     Settings = PfcSettings
     given = (*Mlp.given, *Prefrontal.gives)
-    fitted: ClassVar = {**Mlp.fitted, "maintenance": "0.0..1.0"}
     per_run = ("learning_rate", *ControlSettings.model_fields)
     encoder: Prefrontal
 

@@ -54,7 +54,6 @@ class PfcLearned(Supervised):
 
     Settings = PfcLearnedSettings
     search: ClassVar = {"learning_rate": "0.01..0.2", "gate_rate": "0.3..5", "write_rate": "0.1..3"}
-    fitted: ClassVar = {"learning_rate": "0.0003..0.1"}
     update_responds = True
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:

@@ -44,7 +44,7 @@ class TorchAgent(Supervised):
 
     Settings: ClassVar[Any] = TorchSettings
     search: ClassVar = {"learning_rate": "0.0003..0.03", "batch_size": "1..64"}
-    fitted: ClassVar = {"learning_rate": "0.00003..0.003", "batch_size": 1}
+    fitted: ClassVar = {"learning_rate": "0.0004..0.02", "batch_size": 1}
     update_responds = True
     recurrent: ClassVar[bool] = False
     """Whether the model takes and returns a state, as `nn.GRU` does. No gradient passes between batches."""

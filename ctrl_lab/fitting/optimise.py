@@ -26,7 +26,7 @@ DIVERGED = 1e12
 
 
 def generations(model: Model) -> int:
-    return 1 + 4 * len(model.space)
+    return max(1, 4 * len(model.space))
 
 
 def surprise(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
