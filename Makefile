@@ -2,17 +2,20 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/.ready
 
-.PHONY: run test bench lock
+.PHONY: run test docs bench lock
 
-run: $(READY) ## The default benchmark, into results/
+run: $(READY) ## The default comparison, into results/
 	$(BIN)/python train.py
 
-test: $(READY) ## Lint, types, layers and tests
+test: docs ## The site, lint, types, layers and tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+docs: $(READY) ## The manual as a site, into site/
+	$(BIN)/mkdocs build --strict
 
 bench: $(READY) ## Time each path beside its peer
 	$(BIN)/python -m benchmarks

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.rows import Row
 
 HEADINGS = ("Path", "Ours", "Beside", "Its figure", "Ratio", "Target", "Verdict")
+VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
 SCALES = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
@@ -28,9 +29,11 @@ def markdown(rows: Sequence[Row]) -> str:
 def hardware() -> str:
     about = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
+    flags = about.read_text().split() if about.exists() else []
+    vectors = next((name for flag, name in VECTORS.items() if flag in flags), "unknown vector instructions")
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "gymnasium"))
     return (
-        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {platform.system()}, "
+        f"{model[1] if model else platform.machine()} with {vectors}, {os.cpu_count()} cores, {platform.system()}, "
         f"Python {platform.python_version()}, {packages}. Times are CPU time on one thread, unless marked."
     )
 

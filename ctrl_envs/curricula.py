@@ -21,7 +21,7 @@ def blocked(task: Task, block_trials: int = BLOCK_TRIALS) -> Curriculum:
 
 
 def shortblocks(task: Task, block_trials: int = 500) -> Curriculum:
-    """The same with little time for the first context, as the last goes on to the end of the budget."""
+    """Short blocks, so that nearly all of the budget falls to the last context."""
     return blocked(task, block_trials)
 
 
@@ -55,7 +55,7 @@ def switching(task: Task, switch_probability: float = 0.1) -> Curriculum:
 
 
 def fade(task: Task, stages: int = 4, block_trials: int = 1024) -> Curriculum:
-    """Rounds of blocks that admit more and more of the other contexts, then interleaving."""
+    """Rounds of blocks, then interleaving. In round k, from 0, each other context has weight k / stages."""
     stages = whole_number(stages, "stages", 1, (MAX_PHASES - 1) // len(task.contexts))
     trials = whole_number(block_trials, "block_trials")
     rounds = [
@@ -99,7 +99,7 @@ class FavourWeakest(Phase):
 
 
 def adaptive(task: Task, window: int = 100, floor: float = 0.05) -> Curriculum:
-    """Interleaving that favours the weakest context."""
+    """Interleaving in which a context's weight is its recent error rate plus `floor`."""
     return Curriculum([FavourWeakest(window=window, floor=floor)])
 
 

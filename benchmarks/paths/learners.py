@@ -2,10 +2,12 @@
 
 import math
 import os
+import platform
 from collections.abc import Callable, Iterator
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -14,7 +16,7 @@ from stable_baselines3 import PPO
 import agents
 import ctrl_envs
 from benchmarks import loops
-from benchmarks.lab import ONE_TWO_AX, python
+from benchmarks.lab import ONE_TWO_AX, python, run_seconds
 from benchmarks.peers.remote import remote
 from benchmarks.rows import Row
 from benchmarks.timing import SEED, Timer, best, calls, cpu_seconds, seconds, timer
@@ -27,6 +29,13 @@ began = time.process_time()
 kind(env).learn(1)
 print(time.process_time() - began)
 """
+WARM_TRIALS = f"""
+import gymnasium
+from benchmarks.paths.learners import learning
+timer = learning("basal-ganglia", gymnasium.make("{DELAYED}"), 200)
+print(min(timer() for _ in range(5)))
+"""
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 SCORE, MOST_TRIALS = 0.98, 200_000
 
 
@@ -43,8 +52,28 @@ def basal_ganglia() -> Iterator[Row]:
     with remote("annarchy", "annarchy_network:milliseconds") as annarchy:
         times = best(ours | {"annarchy": annarchy}, 5)
     two, eight, unit = times["2"] / milliseconds, times["8"] / milliseconds, "a simulated ms"
-    yield Row("`basal-ganglia`", two, unit, "ANNarchy 5.0.4.1, double precision", times["annarchy"], faster=8)
+    yield Row("`basal-ganglia`", two, unit, "ANNarchy 5.0.4.1, double precision", times["annarchy"], faster=9)
+    if platform.machine() == "x86_64":
+        narrow = float(python("-c", WARM_TRIALS, env=os.environ | AVX2)) / milliseconds
+        yield Row(
+            "`basal-ganglia`, compiled for AVX2",
+            narrow,
+            unit,
+            "the same ANNarchy",
+            times["annarchy"],
+            faster=9,
+        )
     yield Row("`basal-ganglia` with 8 loops", eight, unit, "2 loops", two)
+
+
+def basal_ganglia_tests() -> Iterator[Row]:
+    keys = {"env": ONE_TWO_AX, "agent": "basal-ganglia", "seeds": 1}
+    run_seconds(**keys, trials=1, probes=0)  # a warm-up
+    with mock.patch("ctrl_lab.commands.write_report"):
+        whole, untested = run_seconds(**keys), run_seconds(**keys, probes=0)
+    yield Row(
+        "The probes of a `basal-ganglia` run", whole - untested, "", "the whole run", whole, within=0.25
+    )
 
 
 def first_compile() -> Iterator[Row]:

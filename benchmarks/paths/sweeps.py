@@ -1,13 +1,15 @@
-"""Runs of `pfc` through `ctrl_lab.run`, with one worker, beside a plain PyTorch loop."""
+"""Runs through `ctrl_lab.run`, with one worker, beside JAX and a plain PyTorch loop."""
 
 from collections.abc import Iterator
+from functools import partial
 from unittest import mock
 
 import torch
 
 import ctrl_envs
-from benchmarks.lab import PROBES, SOCIAL, TRIALS, run_seconds
+from benchmarks.lab import ONE_TWO_AX, PROBES, SOCIAL, TRIALS, run_seconds
 from benchmarks.peers import plain_torch
+from benchmarks.peers.remote import remote
 from benchmarks.rows import Row
 from benchmarks.timing import SEED, Timer, best, timer
 
@@ -15,12 +17,21 @@ PLAIN = "a plain PyTorch loop"
 MAINTENANCES = [0.0, 0.5, 0.9, 1.0]
 
 
-def batch_32(seeds: tuple[int, int] = (25, 75)) -> Iterator[Row]:
-    yield _one_more_run(32, TRIALS, seeds, faster=4)
+def batch_32() -> Iterator[Row]:
+    yield from _one_more_run(32, (24, 72), 2, faster=4)
 
 
-def batch_1(seeds: tuple[int, int] = (16, 64)) -> Iterator[Row]:
-    yield _one_more_run(1, TRIALS // 8, seeds, faster=15)
+def batch_1() -> Iterator[Row]:
+    yield from _one_more_run(1, (16, 32), 1, faster=15)
+
+
+def lstm(seeds: tuple[int, int] = (2, 12)) -> Iterator[Row]:
+    steps = next(ctrl_envs.batches(ONE_TWO_AX, TRIALS, seed=SEED))
+    plain = timer(plain_torch.lstm_run(torch.tensor(steps.observations), torch.tensor(steps.targets)))
+    few, many = (partial(run_seconds, env=ONE_TWO_AX, agent="lstm", seeds=count) for count in seeds)
+    times = best({"few": few, "plain": plain, "many": many}, 2)
+    ours = (times["many"] - times["few"]) / (seeds[1] - seeds[0])
+    yield Row("One more `lstm` run on 1-2-AX", ours, "a run", PLAIN, times["plain"], faster=3)
 
 
 def single_run() -> Iterator[Row]:
@@ -34,19 +45,19 @@ def single_run() -> Iterator[Row]:
         yield Row(path, times["ours"] / updates, "an update", PLAIN, times["plain"], faster=1)
 
 
-def _one_more_run(batch_size: int, trials: int, seeds: tuple[int, int], faster: float) -> Row:
+def _one_more_run(batch_size: int, seeds: tuple[int, int], repeats: int, faster: float) -> Iterator[Row]:
     """The difference between two sweeps, each with its probes, storage, tables and report."""
     settings = {"batch_size": batch_size, "maintenance": MAINTENANCES}
-
-    def sweep(count: int) -> Timer:
-        return lambda: run_seconds(seeds=count, trials=trials, probes=_probes(trials), set=settings)
-
-    run_seconds(seeds=1, trials=batch_size, set=settings)  # a warm-up
-    times = best({"few": sweep(seeds[0]), "plain": _plain(batch_size, trials), "many": sweep(seeds[1])}, 2)
-    few, many = (count * len(MAINTENANCES) for count in seeds)
-    ours = (times["many"] - times["few"]) / (many - few) / (trials / batch_size)
-    path = f"One more `pfc` run at batch {batch_size} ({few} to {many} runs of {trials:,} trials)"
-    return Row(path, ours, "an update", PLAIN, times["plain"], faster=faster)
+    few, many = (partial(run_seconds, seeds=count, set=settings) for count in seeds)
+    run_seconds(seeds=2, trials=batch_size, set=settings)  # a warm-up
+    with remote("jax", f"jax_sweep:batch_{batch_size}") as jax:
+        times = best(
+            {"few": few, "plain": _plain(batch_size, TRIALS // 8), "jax": jax, "many": many}, repeats
+        )
+    ours = (times["many"] - times["few"]) / (seeds[1] - seeds[0]) / len(MAINTENANCES)
+    path = f"One more `pfc` run at batch {batch_size}"
+    yield Row(path, ours, "a run", "JAX 0.10.2", times["jax"], faster=1)
+    yield Row(path, ours, "a run", PLAIN, times["plain"] * TRIALS / batch_size, faster=faster)
 
 
 def _probes(trials: int) -> int:

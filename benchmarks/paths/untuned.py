@@ -1,6 +1,7 @@
-"""Paths without a target. Where one has a usual case, that stands beside it."""
+"""Paths without a peer. Where one has a usual case, that stands beside it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,7 +56,15 @@ def wrapped() -> Iterator[Row]:
     for name in ("pfc", "ppo", "dopamine"):
         bare, counted = gym.make(ONE_TWO_AX), gym.wrappers.RecordEpisodeStatistics(gym.make(ONE_TWO_AX))
         timers = learning(name, counted, 2048), learning(name, bare, 2048)
-        yield _beside(f"`{name}` through a wrapper", "a trial", "unwrapped", *timers)
+        row = _beside(f"`{name}` through a wrapper", "a trial", "unwrapped", *timers)
+        yield replace(row, within=3 if name == "pfc" else None)
+    env = gym.make(ONE_TWO_AX)
+    halved = gym.wrappers.TransformObservation(env, lambda seen: seen / 2, env.observation_space)
+    timers = learning("pfc", halved, 2048), learning("pfc", gym.make(ONE_TWO_AX), 2048)
+    yield replace(
+        _beside("`pfc` through a wrapper that changes observations", "a trial", "unwrapped", *timers),
+        within=3,
+    )
 
 
 def copies() -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""The model of `pfc` on SocialHierarchy as it is usually written: one run, with no probes and no storage."""
+"""The models of `pfc` and `lstm` as they are usually written: one run, with no probes and no storage."""
 
 import torch
 from torch import Tensor, nn
@@ -33,5 +33,22 @@ def updates(observations: Tensor, targets: Tensor, batch_size: int) -> Work:
             nn.functional.cross_entropy(model(batch_faces, batch_control), batch_targets).backward()
             optimizer.step()
         return len(batches)
+
+    return work
+
+
+def lstm_run(observations: Tensor, targets: Tensor, window: int = 32) -> Work:
+    """A whole run, by truncated backpropagation. It does not even clear its memory between episodes."""
+
+    def work() -> int:
+        cells, readout, state = nn.LSTM(observations.shape[1], 64), nn.Linear(64, 2), None
+        optimizer = torch.optim.AdamW([*cells.parameters(), *readout.parameters()], 0.01, weight_decay=0.05)
+        for seen, correct in zip(observations.split(window), targets.split(window), strict=True):
+            outputs, (hidden, contents) = cells(seen, state)
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(readout(outputs), correct).backward()
+            optimizer.step()
+            state = hidden.detach(), contents.detach()
+        return 1
 
     return work

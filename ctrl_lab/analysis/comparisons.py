@@ -46,11 +46,13 @@ def standard(scores: pd.DataFrame, conditions: pd.DataFrame, records: Records) -
 
 
 def between(first: str, second: str, scores: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
-    """Each is a label, or the name of an agent that has only one."""
-    names = (
-        conditions.drop_duplicates("label").drop_duplicates("agent", keep=False).set_index("agent")["label"]
-    )
-    labels = names.to_dict() | {label: label for label in conditions["label"]}
+    """Each is a label, or the name or class of an agent that has only one label."""
+    agents = conditions.drop_duplicates("label")
+    names = pd.concat([agents, agents.assign(agent=agents["agent"].str.rpartition(":")[2])])[
+        ["agent", "label"]
+    ]
+    unique = names.drop_duplicates().drop_duplicates("agent", keep=False)
+    labels = dict(unique.to_numpy()) | {label: label for label in agents["label"]}
     sides = [
         conditions[conditions["label"] == labels[one_of(name, labels, "agent")]] for name in (first, second)
     ]

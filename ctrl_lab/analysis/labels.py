@@ -63,7 +63,8 @@ def _agent_labels(records: Records, env_labels: dict[str, str]) -> dict[str, str
     untuned = {c.agent for c in records.values() if not c.settings.keys() & c.tuned}
     asked = {key: c.before_search for key, c in records.items() if not c.name}
     names = {
-        key: c.agent + " (tuned)" * (c.agent in untuned and c.settings != records[key].settings)
+        key: c.agent.removeprefix("__main__:")
+        + " (tuned)" * (c.agent in untuned and c.settings != records[key].settings)
         for key, c in asked.items()
     }
     settings = {key: c.before_search.settings for key, c in records.items()}

@@ -102,7 +102,7 @@ def _final(counts: np.ndarray, score: str) -> float:
 
 @measure("Balanced accuracy")
 def balanced_accuracy(run: RunRecord) -> float:
-    """The mean of the accuracies for each correct action. Always pressing one button gains nothing."""
+    """The mean of the accuracies for each correct action. Always pressing one button scores chance."""
     return _final(run.counts, "balanced_accuracy")
 
 
@@ -136,7 +136,7 @@ def trials_to_criterion(run: RunRecord) -> float:
 
 @measure("Area under curve")
 def area_under_curve(run: RunRecord) -> float:
-    """Balanced test accuracy, averaged over the budget. A run that stopped early keeps its last value."""
+    """Balanced test accuracy, averaged over the budget. A run that stopped early keeps its last score."""
     trials, budget = run.probe_trials, run.condition.trials
     curve = scores(run.counts.sum(axis=1))["balanced_accuracy"]
     area = (np.diff(trials) * (curve[1:] + curve[:-1]) / 2).sum() + (budget - trials[-1]) * curve[-1]
@@ -145,7 +145,10 @@ def area_under_curve(run: RunRecord) -> float:
 
 @measure("Forgetting", "lower")
 def forgetting(run: RunRecord) -> float:
-    """For a context whose share of training has fallen, its balanced accuracy then, minus its final one."""
+    """How much balanced accuracy a context has lost since training turned away from it.
+
+    It is the mean over the contexts whose share of training has fallen and not risen again.
+    """
     pairs = [(then, run.counts[-1, context]) for context, then in run.when_left.items()]
     return -np.diff(scores(np.array(pairs))["balanced_accuracy"]).mean() + 0 if pairs else np.nan
 
@@ -173,21 +176,30 @@ def _in_order_of_blocks(run: RunRecord) -> np.ndarray | None:
 
 @measure("Backward transfer")
 def backward_transfer(run: RunRecord) -> float:
-    """Each earlier context's final accuracy minus that after its own block (Lopez-Paz and Ranzato 2017)."""
+    """A context's final accuracy minus its accuracy at the end of its own block.
+
+    It is the mean over all contexts but the last (Lopez-Paz and Ranzato 2017), and needs one block of each.
+    """
     tests = _in_order_of_blocks(run)
     return np.nan if tests is None else (tests[-1] - tests[1:].diagonal())[:-1].mean()
 
 
 @measure("Forward transfer")
 def forward_transfer(run: RunRecord) -> float:
-    """Each later context's accuracy just before its block minus that before training (the same paper)."""
+    """A context's accuracy just before its block minus its accuracy before any training.
+
+    It is the mean over all contexts but the first, and needs one block of each.
+    """
     tests = _in_order_of_blocks(run)
     return np.nan if tests is None else (tests.diagonal() - tests[0])[1:].mean()
 
 
 @measure("Switch cost", "lower")
 def switch_cost(run: RunRecord) -> float:
-    """Test accuracy when the context repeats, minus accuracy just after it changes."""
+    """Test accuracy when the context repeats, minus accuracy just after it changes.
+
+    It needs 10 trials of each kind.
+    """
     repeat, switch = share_right(run.by_switch)
     return repeat - switch if run.by_switch.sum(axis=1).min() >= MIN_SWITCH_TRIALS else np.nan
 

@@ -51,11 +51,11 @@ def answers(comparisons: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
     for kind, question in QUESTIONS.items():
         if (rows := comparisons[comparisons["comparison"] == kind]).empty:
             continue
+        clear = rows[rows["verdict"].isin(["higher", "lower"])].groupby(["measure", "verdict"], sort=False)
         sentences = [
-            f"{question.first} {effect} in {len(clear)} of {len(own)} comparisons. {_example(clear)}"
-            for measure, own in rows.groupby("measure", sort=False)
-            for verdict, effect in EFFECTS[measure].items()
-            if len(clear := own[own["verdict"] == verdict])
+            f"{question.first} {EFFECTS[measure][verdict]} in {len(own)} of {(rows['measure'] == measure).sum()} "
+            f"comparisons. {_example(own)}"
+            for (measure, verdict), own in sorted(clear, key=lambda group: -len(group[1]))
         ]
         lacking = rows.loc[rows["verdict"].str.startswith("no verdict"), "verdict"]
         if len(lacking):

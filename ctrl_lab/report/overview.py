@@ -41,7 +41,7 @@ def plot(results: Results, styles: Styles) -> Plot:
     )[:MAX_GIVEN]
 
     rows, columns = [_wrapped(label, 34) for label in labels], [_heading(env) for env in envs]
-    cell_width = max(0.38 if len(envs) > 8 else 0.52, 0.12 * _lines(columns))
+    cell_width = max(0.38 if len(envs) > 8 else 0.52, 0.125 * _lines(columns))
     width = 0.3 + 0.062 * _longest(rows) + cell_width * (len(envs) + DOT * len(kinds))
     height = 0.75 + 0.058 * _longest([*columns, *kinds]) + len(rows) * (0.11 + 0.115 * _lines(rows))
     figure, [[axes]] = panels(1, 1, height, max(width, 2.6))
@@ -124,7 +124,10 @@ def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: 
     bar.set_label("Trials to mastery" if by_speed else "Balanced accuracy", fontsize=7)
     bar.outline.set_visible(False)
     if by_speed:
-        bar.ax.xaxis.set(major_locator=LogLocator(), minor_locator=NullLocator())
+        bar.ax.xaxis.set(
+            major_locator=LogLocator(subs=(1, 3) if norm.vmax < 100 * norm.vmin else (1,)),
+            minor_locator=NullLocator(),
+        )
         bar.ax.xaxis.set_major_formatter(FuncFormatter(lambda trial, _: f"{trial:,.0f}"))
     return by_speed
 
@@ -136,7 +139,7 @@ def _marked(board: pd.DataFrame) -> np.ndarray:
 def _heading(env: str) -> str:
     name, _, facts = env.partition(" ")
     task, _, curriculum = name.removesuffix("-v0").partition("-")
-    return "\n".join(_wrapped(part, 26) for part in (task, f"{curriculum} {facts}".strip()) if part)
+    return "\n".join(_wrapped(part, 26) for part in (task, curriculum, facts) if part)
 
 
 def _wrapped(text: str, width: int) -> str:
