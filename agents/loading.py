@@ -9,7 +9,7 @@ import gymnasium as gym
 from agents.archive import read_archive
 from agents.base import Agent
 from agents.cursor import Cursor, StandInEnv
-from agents.migrations import from_format_1, settings_from_format_1
+from agents.migrations import from_format_1, saved_settings
 from agents.registry import find
 from ctrl_envs import TaskEnv
 from ctrl_envs.checks import located
@@ -26,9 +26,8 @@ def load(path: str | PathLike, env: gym.Env | None = None) -> Any:
         if not issubclass(kind := find(saved["agent"]), Agent):
             raise ValueError(f"{saved['agent']!r} is not a class derived from Agent.")
         env = _rebuilt(saved["place"]) if env is None else _checked(env, saved["place"])
-        old = saved["format_version"] == 1
-        agent = kind(env, saved["seed"], **(settings_from_format_1(saved) if old else saved["settings"]))
-        if old:
+        agent = kind(env, saved["seed"], **saved_settings(saved))
+        if saved["format_version"] == 1:
             from_format_1(saved, agent)
         agent.trials, agent.budget = saved["trials"], saved["budget"]
         agent.cursor.load_state_dict(saved["place"])

@@ -7,12 +7,16 @@ import numpy as np
 from ctrl_envs import Steps
 
 
-def settings_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """`dopamine` had two slots, a cell for every term, and no limit on the terms that count."""
-    if "memory_weights" not in saved["state"]:
-        return saved["settings"]
+def saved_settings(saved: dict[str, Any]) -> dict[str, Any]:
+    """The settings under which an agent goes on as it did. Only `dopamine` has gained any."""
+    settings = saved["settings"]
+    if "novelty_steps" in settings and "slots" in saved["state"]:
+        settings = {"least_trust": 1.0} | settings
+    if saved["format_version"] > 1 or "memory_weights" not in saved["state"]:
+        return settings
+    # It had two slots, a cell for every term, and no limit on the terms that count.
     limits = {"cells": 2**26, "span": 1024, "terms": 2**20, "faintest": 1e-5, "weakest": 1e-9}
-    return saved["settings"] | limits | {"slots": 2, "crowding": 0.0}
+    return settings | limits | {"slots": 2, "crowding": 0.0}
 
 
 def from_format_1(saved: dict[str, Any], agent: Any) -> None:

@@ -33,7 +33,8 @@ def hardware() -> str:
     vectors = next((name for flag, name in VECTORS.items() if flag in flags), "unknown vector instructions")
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "gymnasium"))
     return (
-        f"{model[1] if model else platform.machine()} with {vectors}, {os.cpu_count()} cores, {platform.system()}, "
+        f"{model[1] if model else platform.machine()} with {vectors}, "
+        f"{os.cpu_count()} cores, {platform.system()}, "
         f"Python {platform.python_version()}, {packages}. Times are CPU time on one thread, unless marked."
     )
 

@@ -120,6 +120,12 @@ def slots_in_use(parameters: Any, synapses: Synapses) -> int:
 
 
 @equation
+def trust_in_pairs(parameters: Any, synapses: Synapses) -> float:
+    """Equation 15: 1 / (1 + (Σ δ² / doubt)²). Lasting errors suggest that the stimulus is not enough."""
+    return max(parameters.least_trust, 1 / (1 + (synapses.frustration[0] / parameters.doubt) ** 2))
+
+
+@equation
 def slot_weight(parameters: Any, slot: int, energy: float) -> float:
     """Equation 13: how much more plastic a term is for including this slot. `energy` is Σ x²."""
     if slot == SLOW:
@@ -166,9 +172,10 @@ def conjoin(parameters: Any, synapses: Synapses, activity: Activity, terms: Term
 
 
 @equation
-def pair(parameters: Any, activity: Activity, terms: Terms, cells: int) -> None:
+def pair(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) -> None:
     """Equation 5: adds each product of two channels of the percept to the list."""
-    percept, count = activity.percept, terms.used[0]
+    percept, count, cells = activity.percept, terms.used[0], len(synapses.weights)
+    trust = trust_in_pairs(parameters, synapses)
     attended = activity.attended[: attend(percept, activity.attended)]
     for first in attended:
         for second in attended:
@@ -178,7 +185,7 @@ def pair(parameters: Any, activity: Activity, terms: Terms, cells: int) -> None:
                 terms.activity[count] = percept[first] * percept[second]
                 together = parameters.together * activity.associability[second]
                 gain = parameters.alone if second == first else together
-                terms.plasticity[count] = terms.activity[count] * activity.associability[first] * gain
+                terms.plasticity[count] = terms.activity[count] * activity.associability[first] * gain * trust
                 count += 1
     terms.used[0] = count
 
@@ -363,7 +370,7 @@ def evaluate(parameters: Any, synapses: Synapses, activity: Activity, terms: Ter
     weakest = parameters.weakest
     while not conjoin(parameters, synapses, activity, terms, weakest):
         weakest *= 2
-    pair(parameters, activity, terms, len(synapses.weights))
+    pair(parameters, synapses, activity, terms)
     prefer(synapses.weights, terms, activity.preferences)
 
 

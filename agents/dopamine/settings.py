@@ -44,6 +44,10 @@ class DopamineSettings(Settings):
     """The plasticity of a pair of channels."""
     alone: float = Field(0.1, ge=1e-3, le=1e3)
     """The plasticity of a channel's pair with itself."""
+    doubt: float = Field(27.0, gt=0, le=1e15)
+    """Pairs lose half of their plasticity when the squared prediction errors have added up to this."""
+    least_trust: float = Field(0.15, ge=1e-3, le=1)
+    """The share of their plasticity that pairs always keep. At 1, errors do not change it."""
     cells: int = Field(262_139, ge=1, le=2**26)
     """The most conjunction cells. If there are more possible terms, several share a cell. Best a prime."""
     span: int = Field(64, ge=1, le=1024)

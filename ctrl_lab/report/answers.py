@@ -52,9 +52,10 @@ def answers(comparisons: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
         if (rows := comparisons[comparisons["comparison"] == kind]).empty:
             continue
         clear = rows[rows["verdict"].isin(["higher", "lower"])].groupby(["measure", "verdict"], sort=False)
+        counts = rows["measure"].value_counts()
         sentences = [
-            f"{question.first} {EFFECTS[measure][verdict]} in {len(own)} of {(rows['measure'] == measure).sum()} "
-            f"comparisons. {_example(own)}"
+            f"{question.first} {EFFECTS[measure][verdict]} in {len(own)} of {counts[measure]} comparisons. "
+            + _example(own)
             for (measure, verdict), own in sorted(clear, key=lambda group: -len(group[1]))
         ]
         lacking = rows.loc[rows["verdict"].str.startswith("no verdict"), "verdict"]

@@ -70,7 +70,7 @@ def test_frozen_gates_stay_at_zero_and_are_far_slower():
         ("DelayedAlternation-interleaved-v0", 200),
         ("SocialHierarchy-blocked-v0", 16_384),
         ("SocialHierarchy-interleaved-v0", 16_384),
-        pytest.param(CUE_ONCE, 16_384, marks=pytest.mark.xfail(reason="recruited slots add noise: 0.975")),
+        (CUE_ONCE, 16_384),
         ("Trees-interleaved-v0", 1000),
         ("AXCPT-interleaved-v0", 1000),
         ("StoreIgnoreRecall-interleaved-v0", 4000),
@@ -86,10 +86,12 @@ def test_one_setting_solves_every_task(env_id, trials):
         assert ctrl_lab.evaluate(agent, env_id, seed).balanced_accuracy >= 0.98
 
 
-def test_cue_once_is_solved_on_average_over_its_contexts_and_actions():
-    for seed in SEEDS:
-        agent = agents.make("dopamine", gym.make(CUE_ONCE), seed=seed).learn(16_384)
-        assert ctrl_lab.evaluate(agent, CUE_ONCE, seed).balanced_accuracy >= 0.98
+def test_lasting_errors_shift_learning_to_memory():
+    usual, trusting = (
+        np.median([trials_to_criterion(gym.make(CUE_ONCE), seed, 7000, **settings) for seed in SEEDS])
+        for settings in ({}, {"least_trust": 1})
+    )
+    assert usual < 0.75 * trusting
 
 
 def test_slots_are_recruited_where_two_are_too_few_and_are_needed_there():
