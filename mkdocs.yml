@@ -1,16 +1,14 @@
 site_name: ctrl-envs
 strict: true
 use_directory_urls: false # so that the site also opens from disk
-theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+theme: readthedocs
+extra_css: [site.css]
 exclude_docs: |
   *.py
   __pycache__
 hooks: [docs/from_code.py]
 validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }
-markdown_extensions: [tables, pymdownx.superfences, toc: { permalink: true }]
+markdown_extensions: [tables, fenced_code, toc: { permalink: true }]
 plugins:
   - search
   - mkdocstrings:

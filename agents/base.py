@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, Discrete
 
 from agents.archive import write_archive
 from agents.cursor import Cursor, CursorInCopies
+from agents.layers import Layers, softmax
 from agents.registry import name_of
 from agents.settings import Settings
 from ctrl_envs import Steps
@@ -21,7 +22,6 @@ __all__ = ["Agent", "Layers", "Memory", "Settings", "learn_together"]
 
 Memory = tuple[np.ndarray, ...]
 """What an agent carries from step to step in `predict`. Each array has one row for each environment."""
-Layers = dict[str, np.ndarray]
 
 
 class Agent:
@@ -293,17 +293,6 @@ def learn_together(agents: Sequence[Agent], trials: int, device: str = "cpu") ->
             stack[0].train_stack(stack, trials, device)
         for agent in stack:
             agent.check_finite()
-
-
-def as_layers(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]], steps: np.ndarray) -> Layers:
-    """From a row for each step of each episode, which holds an array for each name."""
-    columns = zip(*rows, strict=True)
-    return {name: np.reshape(own, (*steps.shape[:2], -1)) for name, own in zip(names, columns, strict=True)}
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    shares = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
-    return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def inherits(agent: object, base: type, *methods: str) -> bool:

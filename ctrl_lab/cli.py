@@ -211,7 +211,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         tyro.extras.subcommand_cli_from_dict(
             COMMANDS,
             args=(sys.argv[1:] if argv is None else argv) or ["run", str(BENCHMARK)],
-            description="Train and compare agents. With no command, it runs the default benchmark.",
+            description="Train and compare agents. With no command, it runs the default comparison.",
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
         )
     except (ValueError, OSError, MemoryError) as error:

@@ -48,7 +48,11 @@ def fields(model):
 
 def readme():
     text = (
-        (ROOT / "README.md").read_text("utf-8").replace("(docs/", "(").replace("CHANGELOG.md", "changelog.md")
+        (ROOT / "README.md")
+        .read_text("utf-8")
+        .replace("(docs/", "(")
+        .replace('"docs/', '"')
+        .replace("CHANGELOG.md", "changelog.md")
     )
     return re.sub(r"\[([^]]+)\]\((LICENSE|CITATION.cff)\)", r"\1 (`\2`)", text)
 

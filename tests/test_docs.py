@@ -4,6 +4,7 @@ A block whose first line is a comment with a file name is saved under that name.
 blocks are run. `sh` blocks are long commands, and are only checked against the command line's parser.
 """
 
+import functools
 import os
 import re
 import shlex
@@ -56,25 +57,17 @@ def test_long_commands_parse_and_name_files_that_exist(monkeypatch):
     assert commands
     asked = []
     monkeypatch.setattr(cli, "_train", lambda command, what, **_: asked.append((command, what)))
+    monkeypatch.setitem(cli.COMMANDS, "compare", functools.wraps(cli.compare)(lambda *_, **__: None))
+    monkeypatch.setitem(cli.COMMANDS, "fit", functools.wraps(cli.fit)(lambda *_, **__: None))
     for command in commands:
         cli.main(shlex.split(command, comments=True))
     assert len(asked) > 3
-    assert all((ROOT / file).exists() for command, file in asked if command == "run" and file)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    assert all((ROOT / file).exists() for command, file in asked if command in ("run", "tune") and file)
 
 
 @pytest.mark.parametrize("copies", [1, 8])
 def test_the_first_example_trains_through_both_blocks(copies, capsys):
-    code, names = blocks(ROOT / "README.md", "python")[0][1], {}
+    code, names = blocks(ROOT / "README.md", "python")[1][1], {}
     assert "copies = 1 " in code
     exec(code.replace("copies = 1 ", f"copies = {copies} "), names)
     scores = names["ctrl_lab"].evaluate(names["model"], "SocialHierarchy-blocked-v0").by_context["accuracy"]

@@ -98,3 +98,8 @@ def test_a_newer_format_is_named(tmp_path):
     (tmp_path / "folder.json").write_text('{"format_version": 99}')
     with pytest.raises(ValueError, match="format 99, which needs a newer release"):
         ctrl_lab.load(tmp_path)
+
+
+def test_a_dopamine_agent_from_before_least_trust_keeps_its_plasticity():
+    files = [file for file in TRAINED if file.stem == "dopamine"]
+    assert {agents.load(file).settings.least_trust for file in files} == {1}

@@ -13,7 +13,8 @@ from agents.basal_ganglia.equations import response_probabilities
 from agents.basal_ganglia.kernel import compiled, parameters
 from agents.basal_ganglia.recording import Recorder, Recording
 from agents.basal_ganglia.settings import BasalGangliaSettings
-from agents.base import Agent, Layers, Memory, as_layers, diverged
+from agents.base import Agent, Layers, Memory, diverged
+from agents.layers import as_layers
 from ctrl_envs import Timing
 from ctrl_envs.checks import MAX_TRIALS, one_of, whole_number
 

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numba
 import numpy as np
 
-from agents.base import Agent, Layers, Memory, as_layers, softmax
+from agents.base import Agent, Layers, Memory
 from agents.dopamine import equations
 from agents.dopamine.network import (
     Activity,
@@ -18,6 +18,7 @@ from agents.dopamine.network import (
     room_for_terms,
 )
 from agents.dopamine.settings import DopamineSettings
+from agents.layers import as_layers, softmax
 from ctrl_envs import UNSCORED, Steps
 from ctrl_envs.checks import whole_number
 

@@ -2,9 +2,10 @@
 
 import inspect
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field, create_model
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from agents.base import Settings
@@ -15,7 +16,6 @@ NOT_SETTINGS = ("seed", "device", "verbose", "stats_window_size")
 
 class Stock(Sb3Agent):
     algorithm: Any
-    search: ClassVar = {"learning_rate": "0.0001..0.03", "n_steps": "8..2048", "gamma": [0, 0.9, 0.99]}
 
     def build(self, envs: VecEnv) -> Any:
         policy = next(name for name in self.algorithm.policy_aliases if name.startswith("Mlp"))
@@ -34,5 +34,8 @@ def agent_for(algorithm: type) -> type:
             if isinstance(one.default, int | float) and name not in NOT_SETTINGS and name[0] != "_":
                 fields[name] = (float if one.annotation is float else type(one.default), one.default)
     settings = create_model("Settings", __base__=Settings, **fields)
-    names = {"__module__": algorithm.__module__, "__qualname__": algorithm.__qualname__}
+    off_policy = issubclass(algorithm, OffPolicyAlgorithm)
+    updates = {"train_freq": "2..64"} if off_policy else {"n_steps": "16..2048"}
+    search = {"learning_rate": "0.0001..0.03", "gamma": [0, 0.9, 0.99], **updates}
+    names = {"search": search, "__module__": algorithm.__module__, "__qualname__": algorithm.__qualname__}
     return type(algorithm.__name__, (Stock,), {"algorithm": algorithm, "Settings": settings, **names})

@@ -1,4 +1,4 @@
-"""`gated-delta`: a delta rule with one pathway for each cue. docs/fitting.md has the equations."""
+"""`gated-delta`: a delta rule with one pathway for each cue. docs/people.md has the equations."""
 
 from typing import Any, ClassVar, NamedTuple
 

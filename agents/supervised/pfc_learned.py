@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from agents.base import Layers, Memory, Settings, as_layers, diverged
+from agents.base import Layers, Memory, Settings, diverged
+from agents.layers import as_layers
 from agents.supervised import pools, stripes
 from agents.supervised.base import Supervised
 from ctrl_envs import UNSCORED, Steps

@@ -204,7 +204,8 @@ class TorchAgent(Supervised):
             super().check_finite()
 
     def stack_key(self) -> Hashable:
-        per_run, stock_loop = vars(type(self)).get("per_run"), inherits(self, TorchAgent, "learn", "train")
+        per_run = vars(type(self)).get("per_run")
+        stock_loop = inherits(self, TorchAgent, "learn", "train", "lead")
         if per_run is None or self.recurrent or not (stock_loop and self.reads_in_bulk()):
             return None
         shared = [value for name, value in vars(self.settings).items() if name not in per_run]

@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent, softmax
+from agents.base import Agent
+from agents.layers import softmax
 from agents.registry import name_of
 from ctrl_envs.checks import located, matching, number
 from ctrl_lab.fitting.people import Person
@@ -46,11 +47,13 @@ class Model:
     def logits(
         self, person: Person, runs: Sequence[tuple[dict[str, Any], int]], nudges: Any = None
     ) -> np.ndarray:
-        """Of shape (runs, rows, actions), for runs that are settings and a seed. By default they are held."""
+        """Of shape (runs, rows, actions). A run is settings with a seed.
+
+        Without nudges, every run is held to the person's choices.
+        """
         if nudges is None:
-            nudges = [
-                np.where(person.choices[:, None] == np.arange(len(self.env.paradigm.task.actions)), np.inf, 0)
-            ] * len(runs)
+            chosen = person.choices[:, None] == np.arange(len(self.env.paradigm.task.actions))
+            nudges = [np.where(chosen, np.inf, 0)] * len(runs)
         at_steps = np.full((len(runs), len(person.steps.targets), nudges[0].shape[1]), np.nan)
         at_steps[:, person.rows] = np.where(person.choices[:, None] == MISSED, np.nan, nudges)
         logits = np.empty(at_steps.shape)
@@ -65,7 +68,10 @@ class Model:
                 stacks.setdefault(agent.stack_key() or run, {})[run] = agent
             for stack in stacks.values():
                 agents, own = list(stack.values()), list(stack)
-                logits[own] = agents[0].lead_stack(agents, person.steps, list(at_steps[own]))
+                if len(agents) > 1:
+                    logits[own] = agents[0].lead_stack(agents, person.steps, list(at_steps[own]))
+                else:
+                    logits[own] = agents[0].lead(person.steps, at_steps[own[0]])
         return logits[:, person.rows]
 
     def simulate(
@@ -111,6 +117,15 @@ def _bounds(name: str, values: list[Any]) -> tuple[float, float]:
     return number(low, name, *LIMITS[name]), number(high, name, *LIMITS[name])
 
 
+def _check_leadable(agent: type) -> None:
+    author = next((kind for kind in agent.__mro__ if "lead" in vars(kind)), Agent)
+    if author is Agent:
+        raise ValueError(f"{name_of(agent)} cannot be fitted, as it has no lead method.")
+    for method in ("predict", "policy", "act", "select", "update"):
+        if getattr(agent, method, None) is not getattr(author, method, None):
+            raise ValueError(f"{name_of(agent)} overrides {method}, so it needs its own lead method.")
+
+
 def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
     if cell.env.customised:
         raise ValueError(
@@ -118,8 +133,9 @@ def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
         )
     if swept := [name for name, values in cell.options.items() if is_open(values)]:
         raise ValueError(f"{swept[0]} is an option of the environment, and needs a single value.")
-    if getattr(cell.agent, "lead", Agent.lead) is Agent.lead:
-        raise ValueError(f"{name_of(cell.agent)} cannot be fitted, as it has no lead method.")
+    if scoped := cell.settings.keys() & CHOICE:
+        raise ValueError(f"{min(scoped)} is the same for all agents. Give it without an agent's name.")
+    _check_leadable(cell.agent)
     defaults = default_settings(cell.agent)
     settings = {k: listed(v) for k, v in cell.agent.fitted.items() if k in defaults} | cell.settings  # type: ignore[attr-defined]
     env = replace(cell.env, given={name: values[0] for name, values in cell.options.items()})

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import differential_evolution, minimize
 from scipy.stats import qmc
 
-from agents.base import softmax
+from agents.layers import softmax
 from ctrl_lab.fitting.model import Model, chances
 from ctrl_lab.fitting.people import Person
 from ctrl_lab.tuning.space import values_at

@@ -73,5 +73,6 @@ def _example(clear: pd.DataFrame) -> str:
     first, second, contrast, span = cells.comparison(row)
     who = row.agent if row.agent == row.other_agent else f"{row.agent} against {row.other_agent}"
     where = row.env.replace("-v0", "") if row.env == row.other_env else row.env.partition("-")[0]
+    opening = "For example," if len(clear) > 1 else "That is"
     size = f"a {cells.contrast(row.measure).lower()} of {contrast} ({span})"
-    return f"For example, {who} on {where}: {first} against {second}, {size}."
+    return f"{opening} {who} on {where}: {first} against {second}, {size}."

@@ -22,7 +22,7 @@ COLOURS = {
     **{"dopamine": "#AA3399", "basal-ganglia": "#771144"},
     **{"random": "#999999", "majority": "#555555", "memoryless": "#BBAA88"},
 }
-OWN_COLOURS = ("#111111", "#EE3377", "#999933", "#225555", "#9966FF", "#00CC77")
+OWN_COLOURS = ("#994455", "#EE3377", "#999933", "#225555", "#9966FF", "#00CC77")
 MARKERS = "osD^v<>ph*X"
 Styles = dict[str, dict[str, Any]]
 

@@ -1,5 +1,6 @@
 """Searches for a whole experiment, with their runs in the subfolder `search`."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from agents.registry import name_of
 from ctrl_envs.checks import one_of
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import curriculum_defaults
@@ -20,7 +22,7 @@ from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import Folder, write_csv
 from ctrl_lab.tuning.options import SearchOptions
-from ctrl_lab.tuning.space import Space, is_open, space_of
+from ctrl_lab.tuning.space import Choices, Space, is_open, space_of
 from ctrl_lab.tuning.study import ROUNDS, Study, winner
 
 CURRICULUM_RANGES = {
@@ -51,19 +53,23 @@ def find_winners(
         at: Study(cell, space, search.runs, measure) for at, (cell, space) in enumerate(parts) if space
     }
     for cell, space in parts:
-        try:
-            (
-                next(conditions(cell)),
-                as_toml([winner(cell, {name: [one.at(0), one.at(1)] for name, one in space.items()})]),
-            )
-        except TypeError as error:
-            raise ValueError(
-                f"the winners go into an experiment file, which cannot hold a setting: {error}."
-            ) from None
+        next(conditions(cell))
+        _check_writable(cell, space)
+    idle = {name_of(cell.agent) for cell, space in parts if not space and default_settings(cell.agent)}
+    if idle and search.over != "curriculum":
+        warnings.warn(f"nothing was searched for {', '.join(sorted(idle))}. Give it a range.", stacklevel=3)
     Folder(out).create()
     if studies:
         _search(list(studies.values()), Folder(out).path, options)
     return [winner(cell, studies[at].best.values if space else {}) for at, (cell, space) in enumerate(parts)]
+
+
+def _check_writable(cell: Cell, space: Space) -> None:
+    values = {name: one.values if isinstance(one, Choices) else one.low for name, one in space.items()}
+    try:
+        as_toml([winner(cell, values)])
+    except TypeError as error:
+        raise ValueError(f"a setting does not fit the experiment file of the winners: {error}.") from None
 
 
 def _by_name(experiment: Experiment) -> Experiment:

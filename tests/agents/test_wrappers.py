@@ -231,3 +231,27 @@ def test_agents_run_where_no_cache_can_be_written(tmp_path):
         env=env | {"HOME": home, "XDG_CACHE_HOME": home},
         check=True,
     )
+
+
+@pytest.mark.parametrize("name", ["pfc", "lstm"])
+@pytest.mark.parametrize("every", [1, 7, 10**9])
+def test_answering_ahead_of_a_wrapper_equals_answering_each_step(name, every):
+    class Blinking(gym.ObservationWrapper):
+        shown = 0
+
+        def observation(self, observation):
+            self.shown += 1
+            return observation * np.float32(0.5 if self.shown % every == 0 else 1)
+
+    class Cautious(agents.find(name)):
+        def foresee(self):
+            return []
+
+    def responses(kind):
+        env = Blinking(gym.make("OneTwoAX-blocked-v0", block_trials=333, log=True))
+        kind(env, 0, learning_rate=0.03).learn(450).learn(450)
+        return np.hstack(env.unwrapped.clock.log)[3]
+
+    ahead = responses(agents.find(name))
+    assert ahead.tolist() == responses(Cautious).tolist()
+    assert 0.02 < ahead.mean() < 0.5

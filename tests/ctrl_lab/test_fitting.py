@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import agents
 import ctrl_envs
 import ctrl_lab
 from ctrl_lab.fitting import optimise
@@ -122,6 +123,24 @@ def test_features_that_leave_steps_out_are_refused():
         ctrl_lab.likelihoods(table, "DelayedResponse-interleaved-v0", "lstm")
 
 
+def test_what_a_subclass_changes_is_fitted_or_refused(data):
+    class Flat(agents.find("pfc")):
+        per_run = ()
+
+        def lead(self, steps, nudges):
+            return 0 * super().lead(steps, nudges)
+
+    class Lefty(agents.find("pfc")):
+        def select(self, logits, deterministic):
+            return np.zeros(logits.shape[:-1], int)
+
+    assert set(ctrl_lab.likelihoods(data, TREES, Flat)["likelihood"].dropna()) == {0.5}
+    with pytest.raises(ValueError, match="overrides select"):
+        ctrl_lab.likelihoods(data, TREES, Lefty)
+    with pytest.raises(ValueError, match="without an agent's name"):
+        ctrl_lab.likelihoods(data, TREES, "dopamine", **{"dopamine.temperature": 2})
+
+
 def test_no_feedback_teaches_nothing_and_no_later_trial_counts(data):
     changed = data.assign(target=data["target"].where(data["feedback"] == 1, "accept"))
     pd.testing.assert_series_equal(likelihoods(changed), likelihoods(data))
@@ -161,7 +180,10 @@ def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeyp
 
 
 def test_a_shared_fit_finds_a_temperature_and_a_lapse(cli, tmp_path):
-    rng, truth = np.random.default_rng(0), {"learning_rate": 0.3, "habit": 0, "lapse": 0.1, "temperature": 2}
+    rng, truth = (
+        np.random.default_rng(0),
+        {"learning_rate": 0.3, "habit": 0, "lapse": 0.1, "temperature": 0.5},
+    )
     trials = pd.concat(RECOVERY["design"](rng, n % 2).assign(participant=f"={n}") for n in range(20))
     ctrl_lab.simulate(trials, TREES, "gated-delta", **truth).to_csv(tmp_path / "data.csv")
     fit = ["fit", "data.csv", "--env", TREES, "--agent", "gated-delta", "--shared", "--out"]

@@ -1,0 +1,18 @@
+"""An agent's activity, as named arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+Layers = dict[str, np.ndarray]
+
+
+def as_layers(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]], steps: np.ndarray) -> Layers:
+    """From a row for each step of each episode, which holds an array for each name."""
+    columns = zip(*rows, strict=True)
+    return {name: np.reshape(own, (*steps.shape[:2], -1)) for name, own in zip(names, columns, strict=True)}
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    shares = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
+    return shares / shares.sum(axis=-1, keepdims=True)
