@@ -28,6 +28,7 @@ class Ewc(Mlp):
     Settings = EwcSettings
     given = (*Mlp.given, "block boundaries")
     search: ClassVar = {**Mlp.search, "consolidation": "30..30000"}
+    fitted: ClassVar = {**Mlp.fitted, "learning_rate": "0.0005..0.012"}
     per_run = ("learning_rate",)
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
@@ -142,6 +143,7 @@ class Xdg(Mlp):
     Settings = XdgSettings
     given = (*Mlp.given, *Prefrontal.gives)
     search: ClassVar = {**Mlp.search, "open_share": "0.1..0.6"}
+    fitted: ClassVar = {**Mlp.fitted, "learning_rate": "0.001..0.02"}
     per_run = ("learning_rate",)
 
     def build_encoder(self) -> InputEncoder:

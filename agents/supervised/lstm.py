@@ -38,7 +38,7 @@ class Lstm(TorchAgent):
 
     Settings = LstmSettings
     search: ClassVar = {"learning_rate": "0.003..0.05", "truncation": "4..64", "hidden_size": "32..192"}
-    fitted: ClassVar = {"learning_rate": "0.006..0.08", "truncation": 8}
+    fitted: ClassVar = {"learning_rate": 0.02, "truncation": 8}
     recurrent = True
 
     def build(self) -> nn.Module:

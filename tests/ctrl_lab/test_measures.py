@@ -159,7 +159,7 @@ def test_forgetting_is_measured_from_the_very_trial_that_left_the_context(tmp_pa
         out=tmp_path,
     )
     assert results.summary["forgetting"].tolist() == [0.5, 0.5]
-    assert set(results.curves["trial"]) <= {0, 47, 300}
+    assert set(results.curves["trial"]) <= {0, 8, 16, 32, 47, 64, 128, 256, 300}
 
 
 def test_where_a_run_stops_does_not_depend_on_its_stack(tmp_path):

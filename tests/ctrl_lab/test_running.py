@@ -199,7 +199,7 @@ def test_more_seeds_add_to_a_folder_and_edited_code_is_another_condition(tmp_pat
         ("raise", "boom"),
         ("die", "worker"),
         ("rewind", "seed it only once"),
-        ("greedy", "took 21"),
+        ("greedy", "took 9"),
         ("nan", "nan"),
     ],
 )

@@ -4,7 +4,7 @@ import pandas as pd
 import ctrl_lab
 from ctrl_lab.analysis.stats import Interval
 from ctrl_lab.papers.findings import Claim
-from ctrl_lab.papers.russin2022.geometry import face_distances, flat_map, regress
+from ctrl_lab.papers.russin2022.geometry import face_distances, face_map, regress
 from ctrl_lab.report.page import write_report
 
 RANKS = np.array(np.divmod(np.arange(16), 4))
@@ -15,7 +15,7 @@ CUES, FACES = TRIALS[:, 0], TRIALS[:, 1:]
 def test_an_ideal_map_is_all_2d_and_an_ideal_compression_all_1d():
     whole_map = face_distances(RANKS.T[FACES].reshape(-1, 4), FACES, CUES)
     np.testing.assert_allclose(regress(whole_map, RANKS), [1, 0], atol=1e-5)
-    np.testing.assert_allclose(flat_map(whole_map[0], RANKS), RANKS.T - 1.5, atol=1e-5)
+    np.testing.assert_allclose(face_map(whole_map[0], RANKS), RANKS.T - 1.5, atol=1e-5)
     compressed = face_distances(RANKS[CUES[:, None], FACES], FACES, CUES)
     np.testing.assert_allclose(regress(compressed, RANKS), [0, 1], atol=1e-5)
 
