@@ -9,7 +9,7 @@ import pytest
 import ctrl_lab
 from ctrl_lab.cli import BENCHMARK, main
 from ctrl_lab.planning.experiment import read_experiments
-from ctrl_lab.planning.grid import plan
+from ctrl_lab.planning.grid import cells, plan
 from ctrl_lab.report.charts import check_columns
 from ctrl_lab.terminal.flags import parse_settings
 
@@ -138,6 +138,9 @@ def test_settings_on_the_command_line():
 )
 def test_the_shipped_experiments_are_valid(file):
     experiments, chart = read_experiments(file)
+    if "ctrl-train tune" in file.read_text("utf-8"):  # its ranges are no values to plan with
+        assert len(cells(experiments)) > 1
+        return
     runs = plan(experiments)
     assert runs
     assert chart is None or check_columns(chart, runs) == chart

@@ -108,7 +108,10 @@ def test_a_trial_log_holds_every_step_of_its_run(id, tmp_path):
     [("lstm", "CardSorting-interleaved-v0"), ("pfc", TREES), ("dopamine", "NBack-interleaved-v0")],
 )
 def test_a_run_predicts_its_own_log(agent, id, tmp_path):
-    settings = {"pfc": {"maintenance": 0.9, "batch_size": 2}, "lstm": {"truncation": 32}}.get(agent, {})
+    settings = {
+        "pfc": {"maintenance": 0.9, "batch_size": 2},
+        "lstm": {"truncation": 32, "learning_rate": 0.01},
+    }.get(agent, {})
     greedy = {"temperature": 0} if agent == "dopamine" else {}
     keys = {"seeds": 1, "trials": 300, "probes": 0, "jobs": 1, "log_trials": True, "out": tmp_path}
     results = ctrl_lab.run(env=id, agent=agent, set=settings | greedy, **keys)

@@ -55,7 +55,7 @@ curriculum = Curriculum([Strongest(window=50)])
 GRID = [
     *("run", "--env", "OneTwoAX-interleaved-v0", "--curriculum", "shaping", "strongest.py"),
     *("--agent", "pfc", "ppo", "dopamine", "own:Guesser", "--seeds", "3", "--trials", "640", "--probes", "2"),
-    *("--set", "pause=0.1"),
+    *("--set", "pause=0.03"),
 ]
 
 

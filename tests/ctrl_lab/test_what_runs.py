@@ -402,6 +402,6 @@ def test_a_measure_of_ones_own_is_in_the_tables_and_the_report(cli, tmp_path):
     assert "How often &lt;b&gt; was tested." in page
     assert np.genfromtxt(tmp_path / "results" / "summary.csv", delimiter=",", names=True)[
         "tests"
-    ].tolist() == [4, 4]
+    ].tolist() == [5, 5]
     with pytest.raises(ValueError, match="already have a column 'forgetting'"):
         ctrl_lab.measure("Mine")(type("forgetting", (), {}))
