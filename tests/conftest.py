@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
+gc.set_threshold(100_000)  # or compiling and importing spend much of their time in the collector
 
 
 @pytest.fixture
@@ -30,3 +32,18 @@ def own_registry():
     yield
     gym.registry.clear()
     gym.registry.update(before)
+
+
+@pytest.fixture(autouse=True)
+def unsaved_figures(request, monkeypatch):
+    """Saving figures takes most of a small run's time. These files test other things, and only draw them."""
+    if request.path.stem in (
+        "test_measures",
+        "test_one_test",
+        "test_sources",
+        "test_tuning",
+        "test_what_runs",
+    ):
+        monkeypatch.setattr(
+            "ctrl_lab.report.page.save_plot", lambda plot, _: plot._asdict() | {"image": "", "inches": 1}
+        )

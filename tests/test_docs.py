@@ -31,7 +31,7 @@ def pages_with(*languages):
 
 @pages_with("python", "bash")
 def test_the_code_runs(page, tmp_path):
-    script = ["import subprocess"]
+    script = ["import gc, subprocess", "gc.set_threshold(100_000)"]
     for language, code in blocks(page, "python", "bash", "toml"):
         if name := re.match(r"# (\S+\.(py|toml))\n", code):
             (tmp_path / name[1]).write_text(code, "utf-8")
