@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -68,7 +69,7 @@ def _from_file(path: Path) -> pd.DataFrame:
         raise ValueError(f"the file is over the limit of {MAX_BYTES:,} bytes.")
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
+            lines = ["" if line.startswith("sep=") else line for line in file]  # a hint for Excel
         header = next((line for line in lines if re.search(r"\w", line)), "")
         rows = dict(
             enumerate(
@@ -113,13 +114,13 @@ def _with_known_columns(table: pd.DataFrame, features: Sequence[str]) -> pd.Data
 
 
 def _one_spelling(what: str) -> Callable[[str], str]:
-    """Labels that differ only in letter case are one label."""
+    """Labels that differ only in letter case or in their Unicode form are one label."""
     spellings: dict[str, str] = {}
 
     def read(text: str) -> str:
-        if not text:
-            raise ValueError(f"the {what} is empty.")
-        return spellings.setdefault(text.casefold(), text)
+        if not text or (what == "participant" and text.casefold() in NOTHING):
+            raise ValueError(f"the {what} is empty or marked as missing.")
+        return spellings.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
 
     return read
 

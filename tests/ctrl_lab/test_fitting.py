@@ -35,6 +35,8 @@ def likelihoods(data):
 
 SAVED = {
     "semicolons": lambda text: text.replace(",", ";"),
+    "hint for Excel": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "wide digit": lambda text: text.replace("delta 0", "delta ０", 1),
     "tabs": lambda text: text.replace(",", "\t"),
     "capitals": str.upper,
     "mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
@@ -66,6 +68,7 @@ def test_a_file_as_people_save_it_gives_the_same_result(data, how, tmp_path):
         ("trial", "341", "has trial 341 twice"),
         ("trial", "x", "row 7: trial must be a whole number"),
         ("participant", "", "row 7: the participant is empty"),
+        ("participant", "n/a", "row 7: the participant is empty"),
         ("group", "other", "row 7: .* is in two groups"),
         ("feedback", "", "row 7: unknown feedback"),
     ],
