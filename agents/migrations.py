@@ -37,9 +37,8 @@ def from_format_1(saved: dict[str, Any], agent: Any) -> None:
         state |= {"pending": {"inputs": seen, "starts": starts, "targets": targets}, "hidden": memory}
         state |= {name: fresh[name] for name in ("encoder", "randomness")}
         agent.load_state_dict(state)
-        agent.update(
-            Steps(seen[:0], targets[:0], targets[:0], targets[:0], starts[:0])
-        )  # works out the memory after the window
+        nothing = Steps(seen[:0], targets[:0], targets[:0], targets[:0], starts[:0])
+        agent.update(nothing)  # works out the memory after the window
         place["memory"] = agent.cursor.memory
     elif "action_rng" in state and "counters" in state:  # Stable-Baselines3
         _stable_baselines(state, fresh)

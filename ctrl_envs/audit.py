@@ -107,10 +107,8 @@ def _check_sequences(task: Task, sequences: Sequences, contexts: np.ndarray) -> 
 
 
 def _check_labels(task: Task, observations: np.ndarray, contexts: np.ndarray) -> None:
-    types, features = (
-        np.asarray(task.trial_types(observations, contexts)),
-        task.stimulus_features(observations),
-    )
+    types = np.asarray(task.trial_types(observations, contexts))
+    features = task.stimulus_features(observations)
     if types.shape != contexts.shape or not all(isinstance(name, str) for name in types):
         raise ValueError("trial_types must give a string for each step.")
     for name, values in features.items():

@@ -51,9 +51,7 @@ class Clock:
         self._final_start: int | None = None
         self.visits: list[Visit] = []
         self.log: list[np.ndarray] | None = [] if log else None  # rows: phase, context, target, response
-        self.shown: list[
-            tuple[Any, ...]
-        ] = []  # with a log: steps' chunk, versions, positions and episode starts
+        self.shown: list[tuple[Any, ...]] = []  # with a log: chunk, versions, positions, episode starts
         self.revision = 0  # changes whenever streams have to draw anew
         self._enter(0)
 

@@ -26,10 +26,7 @@ from ctrl_envs.tasks import TASKS
 TaskLike = str | type[Task] | Task
 CurriculumLike = str | PathLike | Curriculum | Callable[..., Curriculum]
 BUILT_IN: dict[str, type] = {**TASKS, "Phase": Phase, "FavourWeakest": FavourWeakest}
-ADDED_OPTIONS = [
-    ("axes", 2),
-    ("rule", "cardinal"),
-]  # older bookmarks and files lack them, and mean these values
+ADDED_OPTIONS = [("axes", 2), ("rule", "cardinal")]  # older files lack them, and mean these values
 
 
 @dataclass(frozen=True)

@@ -89,10 +89,8 @@ class Stream:
             responses = responses[steps - self.position]
             versions: Any = 0
             if self.task.reacts:
-                versions, self.last_response = (
-                    np.append(self.last_response, responses[:-1]),
-                    int(responses[-1]),
-                )
+                versions = np.append(self.last_response, responses[:-1])
+                self.last_response = int(responses[-1])
             self.clock.record(
                 self.phase_index, chunk.contexts[steps], chunk.targets[versions, steps], responses
             )

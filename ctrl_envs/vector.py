@@ -34,10 +34,8 @@ class TaskVectorEnv(VectorEnv):
         self.num_envs = whole_number(num_envs, "num_envs", 1, most_copies(single))
         self.paradigm, self.task, self.split = single.paradigm, single.task, single.split
         self.render_mode = single.render_mode
-        self.single_observation_space, self.single_action_space = (
-            single.observation_space,
-            single.action_space,
-        )
+        self.single_observation_space = single.observation_space
+        self.single_action_space = single.action_space
         self.observation_space = batch_space(single.observation_space, self.num_envs)
         self.action_space = batch_space(single.action_space, self.num_envs)
         self._copies: Copies | None = None

@@ -144,10 +144,8 @@ class Dopamine(Agent):
             for observation in episode:
                 self.policy(observation[None], (slots,), True)
                 rows.append([slots.flatten(), self._probed.gates.copy(), self._probed.preferences.copy()])
-        layers, temperature = (
-            as_layers(("slots", "gates", "preferences"), rows, steps),
-            self.settings.temperature,
-        )
+        layers = as_layers(("slots", "gates", "preferences"), rows, steps)
+        temperature = self.settings.temperature
         greedy = np.eye(self.actions)[layers["preferences"].argmax(axis=-1)]
         return layers | {
             "probabilities": softmax(layers["preferences"] / temperature) if temperature else greedy

@@ -266,11 +266,8 @@ def feed_back(weights: np.ndarray, terms: Terms, activity: Activity) -> None:
             activity.feedback[slot, held] += terms.activity[parent] * terms.worth[term]
             terms.worth[parent] += activity.slots[slot, held] * terms.worth[term]
         elif parent == PAIR and activity.stimulus[-1] > 0:  # on a blank screen the percept is a memory
-            first, second, share = (
-                terms.slot[term],
-                terms.channel[term],
-                activity.stimulus[-1] * terms.worth[term],
-            )
+            first, second = terms.slot[term], terms.channel[term]
+            share = activity.stimulus[-1] * terms.worth[term]
             feedback = activity.feedback[min(FAST, len(activity.slots) - 1)]
             feedback[first] += share * activity.percept[second]
             feedback[second] += share * activity.percept[first]
@@ -422,12 +419,8 @@ def respond_in_bulk(
     circuit: Circuit, observations: np.ndarray, slots: np.ndarray, temperature: float, uniforms: np.ndarray
 ) -> np.ndarray:
     """One step without learning for each row of `observations`, whose `slots` it updates."""
-    parameters, synapses, activity, terms = (
-        circuit.parameters,
-        circuit.synapses,
-        circuit.activity,
-        circuit.terms,
-    )
+    parameters, synapses = circuit.parameters, circuit.synapses
+    activity, terms = circuit.activity, circuit.terms
     actions = np.empty(len(observations), np.int64)
     for row in range(len(observations)):
         copy(activity.stimulus, observations[row])

@@ -52,6 +52,5 @@ class Controlled(CopyableVecEnvWrapper):
 
     def _show(self, observations: Any, starts: np.ndarray) -> np.ndarray:
         self.memory = tuple(part.copy() for part in self.memory)
-        return self.prefrontal(np.asarray(observations, np.float32)[:, None], starts[:, None], self.memory)[
-            :, 0
-        ]
+        steps = np.asarray(observations, np.float32)[:, None]
+        return self.prefrontal(steps, starts[:, None], self.memory)[:, 0]

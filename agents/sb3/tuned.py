@@ -10,7 +10,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from agents.base import Layers, Memory
+from agents.base import Memory
 from agents.encoder import InputEncoder
 from agents.network import initial_weights
 from agents.prefrontal import ControlSettings, Prefrontal
@@ -100,9 +100,6 @@ class PpoPfc(Tuned):
     def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
         inputs = self.controlled.prefrontal(steps, np.zeros(steps.shape[:2], bool), memory)
         return super().act(inputs, (), deterministic)[0], memory
-
-    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
-        return super().read_layers(steps, memory)  # which records its own act
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"memory": list(self.memory)}

@@ -87,11 +87,9 @@ class Supervised(Agent):
 
     def _step_by_step(self, trials: int) -> None:
         cursor, core = self.cursor, cast(TaskEnv, self.env.unwrapped)
-        goal, offset, hopeful = (
-            self.trials + trials,
-            self.trials - core.stepped_trials,
-            self.acts_as_it_updates(),
-        )
+        goal = self.trials + trials
+        offset = self.trials - core.stepped_trials
+        hopeful = self.acts_as_it_updates()
         while self.trials < goal:
             if cursor.episode_start:
                 self.start_episode()

@@ -48,9 +48,8 @@ def standard(scores: pd.DataFrame, conditions: pd.DataFrame, records: Records) -
 def between(first: str, second: str, scores: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     """Each is a label, or the name or class of an agent that has only one label."""
     agents = conditions.drop_duplicates("label")
-    names = pd.concat([agents, agents.assign(agent=agents["agent"].str.rpartition(":")[2])])[
-        ["agent", "label"]
-    ]
+    by_class = agents.assign(agent=agents["agent"].str.rpartition(":")[2])
+    names = pd.concat([agents, by_class])[["agent", "label"]]
     unique = names.drop_duplicates().drop_duplicates("agent", keep=False)
     labels = dict(unique.to_numpy()) | {label: label for label in agents["label"]}
     sides = [

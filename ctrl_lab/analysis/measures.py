@@ -46,32 +46,14 @@ def measure(
 
 
 CONDITION_COLUMNS = (
-    "env",
-    "agent",
-    "condition",
-    "env_label",
-    "label",
-    "family",
-    "schedule",
-    "budget",
-    "role",
+    *("env", "agent", "condition", "env_label", "label"),
+    *("family", "schedule", "budget", "role"),
 )
 OTHER_COLUMNS = (
     *CONDITION_COLUMNS,
     *("seed", "trials", "trial", "context", "accuracy", "distance", "error", "phase", "start", "last_error"),
-    *(
-        "last_phase",
-        "reached_last_phase",
-        "seeds",
-        "seed_list",
-        "given",
-        "failed",
-        "note",
-        "changed",
-        "type",
-        "block",
-        "trained",
-    ),
+    *("last_phase", "reached_last_phase", "seeds", "seed_list", "given", "failed", "note", "changed"),
+    *("type", "block", "trained"),
 )
 
 

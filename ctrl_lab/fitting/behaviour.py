@@ -56,14 +56,8 @@ def summary(trials: pd.DataFrame) -> pd.DataFrame:
     for (group, source), own in trials[trials["test"]].groupby(["group", "source"], sort=False):
         by_switch = own.groupby(["person", "switch"])["correct"].mean().unstack().reindex(columns=[0, 1])
         accuracies, costs = own.groupby("person")["correct"].mean(), by_switch[0] - by_switch[1]
-        rows.append(
-            [
-                group,
-                source,
-                len(accuracies),
-                *map(float, (*interval(accuracies.dropna()), *interval(costs.dropna()))),
-            ]
-        )
+        intervals = *interval(accuracies.dropna()), *interval(costs.dropna())
+        rows.append([group, source, len(accuracies), *map(float, intervals)])
     names = [name + end for name in ("test_accuracy", "switch_cost") for end in ("", "_low", "_high")]
     return pd.DataFrame(rows, columns=["group", "source", "people", *names])
 
@@ -75,18 +69,9 @@ def model_table(fits: pd.DataFrame) -> pd.DataFrame:
     """
     losses = fits.pivot(index="participant", columns="agent", values="held_out_loss")
     order, pairs = losses.mean().sort_values().index, max(1, losses.shape[1] * (losses.shape[1] - 1) // 2)
-    rows = [
-        [
-            agent,
-            *map(
-                float,
-                (*interval(losses[agent]), *difference(losses[agent], losses[order[0]], 1 - 0.05 / pairs)),
-            ),
-            (losses.idxmin(axis=1) == agent).mean(),
-        ]
-        for agent in order
-    ]
-    return pd.DataFrame(
-        rows,
-        columns=["agent", "held_out_loss", "low", "high", "excess", "excess_low", "excess_high", "best_for"],
-    )
+    rows, winners = [], losses.idxmin(axis=1)
+    for agent in order:
+        excess = difference(losses[agent], losses[order[0]], 1 - 0.05 / pairs)
+        rows.append([agent, *map(float, (*interval(losses[agent]), *excess)), (winners == agent).mean()])
+    columns = ["agent", "held_out_loss", "low", "high", "excess", "excess_low", "excess_high", "best_for"]
+    return pd.DataFrame(rows, columns=columns)

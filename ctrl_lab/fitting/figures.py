@@ -97,10 +97,8 @@ def _by_group(summary: pd.DataFrame, styles: Styles) -> Any:
 
 def _matrices(trials: pd.DataFrame, task: Task) -> Any:
     """Over two features of the stimulus if there are two buttons, and otherwise over the target."""
-    features, actions = (
-        [name for name in trials if str(name).startswith("feature ")],
-        range(len(task.actions)),
-    )
+    features = [name for name in trials if str(name).startswith("feature ")]
+    actions = range(len(task.actions))
     by_feature = len(features) == len(actions) == 2 and (trials[features].nunique() <= MAX_LEVELS).all()
     keys = trials[["group", "context"]].drop_duplicates()
     columns = sorted(

@@ -65,9 +65,8 @@ def training_logits(
     model: Model, seeds: Sequence[int], candidates: list[Values], person: Person
 ) -> np.ndarray:
     """Of shape (candidates, seeds, odd-numbered choices, actions), less the logit of the choice."""
-    logits = model.logits(person, [(values, seed) for values in candidates for seed in seeds])[
-        :, person.answered(1)
-    ]
+    runs = [(values, seed) for values in candidates for seed in seeds]
+    logits = model.logits(person, runs)[:, person.answered(1)]
     logits -= np.take_along_axis(logits, person.choices[None, person.answered(1), None], axis=2)
     return logits.reshape(len(candidates), len(seeds), *logits.shape[1:]).astype(np.float32)
 
@@ -94,10 +93,8 @@ def best_choice_rule(model: Model, margins: np.ndarray) -> Scored:
 
     lows, highs = np.transpose([lapses, np.log(temperatures)])
     free = lows < highs
-    spans, bounds = (
-        np.where(free, highs - lows, 1),
-        [(a + (b - a) * 1e-4, b - (b - a) * 1e-4) for a, b in zip(lows, highs, strict=True)],
-    )
+    spans = np.where(free, highs - lows, 1)
+    bounds = [(a + (b - a) * 1e-4, b - (b - a) * 1e-4) for a, b in zip(lows, highs, strict=True)]
     found = minimize(loss, (lows + highs) / 2, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-5)
     return float(found.fun), {"lapse": float(found.x[0]), "temperature": float(np.exp(found.x[1]))}
 

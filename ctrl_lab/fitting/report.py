@@ -15,7 +15,6 @@ from ctrl_lab.report.page import save_plot, template
 from ctrl_lab.storage.folder import write_bytes, write_csv
 
 WRITTEN = ("fits.csv", "models.csv", "behaviour.csv", "report.html")
-COLUMNS = ("participant", "agent", "group", "held_out_loss", "fitted_loss", "held_out_choices")
 
 
 class Fits(NamedTuple):
@@ -36,20 +35,7 @@ def write_report(
     options: FitOptions,
 ) -> Fits:
     rows = [
-        dict(
-            zip(
-                COLUMNS,
-                (
-                    person.name,
-                    model.name,
-                    person.table["group"].iloc[0],
-                    *record["losses"].values(),
-                    person.answered(0).sum(),
-                ),
-                strict=True,
-            )
-        )
-        | {f"setting_{k}" if k in COLUMNS else k: v for k, v in (record["values"] | model.fixed).items()}
+        _row(model, person, record)
         for model in models
         for person, record in zip(people, records[model.name], strict=True)
     ]
@@ -72,3 +58,10 @@ def write_report(
     )
     write_bytes(folder / "report.html", page.encode())
     return fits
+
+
+def _row(model: Model, person: Person, record: dict[str, Any]) -> dict[str, Any]:
+    row = {"participant": person.name, "agent": model.name, "group": person.table["group"].iloc[0]}
+    row |= record["losses"] | {"held_out_choices": person.answered(0).sum()}
+    settings = record["values"] | model.fixed
+    return row | {f"setting_{name}" if name in row else name: value for name, value in settings.items()}

@@ -71,14 +71,8 @@ def _from_file(path: Path) -> pd.DataFrame:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = ["" if line.startswith("sep=") else line for line in file]  # a hint for Excel
         header = next((line for line in lines if re.search(r"\w", line)), "")
-        rows = dict(
-            enumerate(
-                csv.reader(
-                    lines, delimiter=csv.Sniffer().sniff(header, ",;\t|").delimiter, skipinitialspace=True
-                ),
-                1,
-            )
-        )
+        delimiter = csv.Sniffer().sniff(header, ",;\t|").delimiter
+        rows = dict(enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1))
     except (UnicodeDecodeError, csv.Error) as error:
         raise ValueError(
             f"this is not a CSV file in UTF-8, with the columns' names first ({error})."

@@ -126,19 +126,11 @@ def _toml(value: Any) -> str:
     if value is None:
         raise TypeError("TOML has no None")
     if isinstance(value, Mapping):
-        return (
-            "{ "
-            + ", ".join(
-                f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(one)}"
-                for key, one in value.items()
-            )
-            + " }"
-        )
-    return (
-        f"[{', '.join(map(_toml, value))}]"
-        if isinstance(value, list | tuple)
-        else json.dumps(value, ensure_ascii=False)
-    )
+        keys = (key if key.isascii() and key.isidentifier() else _toml(key) for key in value)
+        return "{ " + ", ".join(map("{} = {}".format, keys, map(_toml, value.values()))) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

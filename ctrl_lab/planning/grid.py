@@ -63,11 +63,9 @@ def cells(experiments: Sequence[Experiment]) -> list[Cell]:
             factory = EnvFactory.find(env, curriculum)
             own = experiment.model_copy(update={"env": [env], "curriculum": [curriculum] * bool(curriculum)})
             for kind in kinds:
-                options, settings, prefix = (
-                    list(factory.defaults),
-                    list(default_settings(kind)),
-                    f"{_scope(kind)}.",
-                )
+                options = list(factory.defaults)
+                settings = list(default_settings(kind))
+                prefix = f"{_scope(kind)}."
                 valid |= {*options, *settings, *(prefix + name for name in settings)}
                 picked = _picked(sweeps, settings) | _picked(sweeps, settings, prefix)
                 found.append(Cell(own, factory, kind, _picked(sweeps, options), picked))

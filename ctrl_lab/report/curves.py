@@ -99,10 +99,8 @@ def _learning_curves(
                 **staggered(place, len(labels)),
             )
             if not _shared(changes):
-                starts, below = (
-                    changes.loc[label],
-                    {"transform": axes.get_xaxis_transform(), "clip_on": False},
-                )
+                starts = changes.loc[label]
+                below = {"transform": axes.get_xaxis_transform(), "clip_on": False}
                 axes.plot(
                     starts, [0.02] * len(starts), "^", color=styles[label]["color"], markersize=4, **below
                 )
@@ -171,9 +169,8 @@ def _by_distance(distances: pd.DataFrame, styles: Styles) -> Any:
     )
     for axes, (env, table) in zip(row, envs, strict=True):
         for place, (label, own) in enumerate(table.groupby("label", sort=False)):
-            shifted = own.assign(
-                distance=own["distance"] + 0.035 * (place - (count - 1) / 2)
-            )  # clear of each other
+            shift = 0.035 * (place - (count - 1) / 2)  # clear of each other
+            shifted = own.assign(distance=own["distance"] + shift)
             draw_curve(axes, shifted, "distance", "accuracy", **styles[label])
         axes.set(xlabel="Rank distance", xticks=sorted(table["distance"].unique()))
         axes.set_title(env.replace(" ", "\n"), fontsize=9 if len(envs) < 3 else 7)

@@ -29,10 +29,8 @@ def plot(results: Results, styles: Styles) -> Plot:
     agents = conditions.drop_duplicates("label").sort_values(
         "family", key=lambda f: f.map(FAMILIES.index), kind="stable"
     )
-    labels, envs = (
-        agents["label"].tolist()[:MAX_ROWS],
-        conditions["env_label"].unique().tolist()[:MAX_COLUMNS],
-    )
+    labels = agents["label"].tolist()[:MAX_ROWS]
+    envs = conditions["env_label"].unique().tolist()[:MAX_COLUMNS]
     board = board[board["label"].isin(labels) & board["env_label"].isin(envs)]
     records = [results.records[key] for key in agents["condition"][:MAX_ROWS]]
     given = [[one.feedback, *one.advantages] if one.family != "reference" else [] for one in records]

@@ -34,11 +34,9 @@ def plots(results: Results) -> Iterator[Plot]:
         x = max(numeric, key=levels.__getitem__, default="")
         if not x or levels[x] < FEWEST_VALUES or (number := number + 1) > MAX_SWEEPS:
             continue
-        agent, env, others = (
-            sweep["agent"].iloc[0],
-            sweep["env"].iloc[0],
-            [name for name in levels if name != x],
-        )
+        agent = sweep["agent"].iloc[0]
+        env = sweep["env"].iloc[0]
+        others = [name for name in levels if name != x]
         lines = list(sweep.groupby(others, dropna=False)) if others else [((), sweep)]
         caption = "Means of accuracy and medians of trials, with 95% intervals over seeds."
         caption += " Only a sample of the lines is drawn." * (len(lines) > MAX_LINES)

@@ -109,10 +109,8 @@ class ActiveRun:
         self.agent = condition.agent(env, seed=seed, **condition.settings)
         self.trials_per_step = 1
         if isinstance(self.agent, Agent):
-            self.agent.budget, self.trials_per_step = (
-                condition.trials,
-                self.agent.cursor.effects.trials_per_step,
-            )
+            self.agent.budget = condition.trials
+            self.trials_per_step = self.agent.cursor.effects.trials_per_step
         self._test: TestPass | None = None
 
     @property

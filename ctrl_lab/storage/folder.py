@@ -67,9 +67,8 @@ class Folder:
     def requests(self) -> dict[str, Any]:
         if not self._marker.is_file():
             raise ValueError(f"{self.path} is no results folder: it has no folder.json.")
-        return read_record(self._marker, "Remove it and the tables beside it, and run the command again.")[
-            "requests"
-        ]
+        remedy = "Remove it and the tables beside it, and run the command again."
+        return read_record(self._marker, remedy)["requests"]
 
     def file(self, key: str, seed: int, kind: str = "json") -> Path:
         return self.path / "runs" / key / f"seed-{seed}.{kind}"
