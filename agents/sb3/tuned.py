@@ -101,6 +101,8 @@ class PpoPfc(Tuned):
         inputs = self.controlled.prefrontal(steps, np.zeros(steps.shape[:2], bool), memory)
         return super().act(inputs, (), deterministic)[0], memory
 
+    read_layers = Sb3Agent.read_layers  # a class that changes `act` has to say that this still fits
+
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"memory": list(self.memory)}
 

@@ -56,4 +56,6 @@ class CardSorting(Task):
 
     def stimulus_features(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         values = observations[:, :SORTED_BY].reshape(-1, len(DIMENSIONS), KEYS).argmax(axis=2).T
-        return {name: np.array(DIMENSIONS[name])[own] for name, own in zip(DIMENSIONS, values, strict=True)}
+        names = [np.array(each)[own] for each, own in zip(DIMENSIONS.values(), values, strict=True)]
+        is_card = observations[:, :SORTED_BY].any(axis=1)
+        return dict(zip(DIMENSIONS, np.where(is_card, names, ""), strict=True))

@@ -40,6 +40,8 @@ def distance_matrix(activity: Any, conditions: Any, metric: str = "euclidean") -
         conditions: A label for each step, or a table whose columns together are the label.
         metric: Any of `scipy.spatial.distance.pdist`, such as "correlation".
     """
+    if isinstance(activity, dict):
+        raise ValueError(f"choose one of the layers: {', '.join(activity)}.")
     activity = np.asarray(activity, float)
     labels = (
         pd.MultiIndex.from_frame(conditions) if isinstance(conditions, pd.DataFrame) else pd.Index(conditions)
@@ -62,8 +64,8 @@ def distance_matrix(activity: Any, conditions: Any, metric: str = "euclidean") -
 def flat_map(distances: Any) -> pd.DataFrame:
     """Points in a plane with about those distances, by classical multidimensional scaling."""
     table = pd.DataFrame(distances)
-    if len(table) < 2 or table.isna().to_numpy().any():
-        raise ValueError("a map needs at least two conditions, and a distance for every pair.")
+    if not 2 <= len(table) == table.shape[1] or table.isna().to_numpy().any():
+        raise ValueError("a map needs a square matrix of two or more conditions, with every distance.")
     centring = np.eye(len(table)) - 1 / len(table)
     values, vectors = np.linalg.eigh(-centring @ table.to_numpy() ** 2 @ centring / 2)
     return pd.DataFrame(vectors[:, :-3:-1] * np.sqrt(values[:-3:-1].clip(0)), table.index, ["x", "y"])

@@ -8,27 +8,25 @@ import pandas as pd
 from ctrl_envs import UNSCORED, Task
 from ctrl_lab.analysis.stats import difference, interval
 from ctrl_lab.fitting.people import Person
+from ctrl_lab.fitting.table import MISSED
 
 PEOPLE = "people"
 
 
 def as_data(people: Sequence[Person], responses: Sequence[np.ndarray], task: Task) -> pd.DataFrame:
-    """The table as a user would write it, with these responses."""
-    table = pd.concat([person.table for person in people], ignore_index=True)
+    """The table as a user would write it, with these responses, in the user's order of rows."""
+    table = pd.concat([person.table for person in people])
     actions = np.array([*(range(len(task.actions)) if "shown" in table else task.actions), None], object)
     named = {"target": actions[table["target"]], "response": actions[np.concatenate(responses)]}
     return table.assign(
         context=np.array(task.contexts)[table["context"]], feedback=table["feedback"] * 1, **named
-    )
+    ).sort_index()
 
 
 def trial_table(
     people: Sequence[Person], simulated: Mapping[str, Sequence[np.ndarray]], task: Task
 ) -> pd.DataFrame:
-    """A row for each source and trial, with the share of its responses that was correct or each action.
-
-    The test is the trials without feedback. For a person who had none, it is the last third.
-    """
+    """A row for each source and trial, with the share of its responses that was correct or each action."""
     parts = []
     for at, person in enumerate(people):
         own = person.table.reset_index(drop=True)
@@ -36,7 +34,7 @@ def trial_table(
         parts.append(
             own[["participant", "group", "trial", "context", "target"]].assign(
                 person=at,
-                test=~own["feedback"] if not own["feedback"].all() else own.index >= len(own) * 2 / 3,
+                test=_in_test(own),
                 switch=own["context"].diff().ne(0).astype(float).mask(own.index == 0),
                 **{f"feature {name}": values[person.rows] for name, values in features.items()},
             )
@@ -48,6 +46,17 @@ def trial_table(
         correct = np.where(targets == UNSCORED, np.nan, (responses == targets).mean(axis=0))
         tables.append(pd.concat([table.assign(source=source, correct=correct), pd.DataFrame(shares)], axis=1))
     return pd.concat(tables, ignore_index=True)
+
+
+def _in_test(table: pd.DataFrame) -> pd.Series:
+    """The trials without feedback, or the last third if all had it.
+
+    A missed or unscored trial may lack feedback in training too, so it counts only beside a test trial.
+    """
+    withheld = ~table["feedback"]
+    telling = withheld.astype(float).where((table["target"] != UNSCORED) & (table["response"] != MISSED))
+    test = withheld & ((telling.ffill() == 1) | (telling.bfill() == 1))
+    return test if test.any() else pd.Series(table.index >= len(table) * 2 / 3)
 
 
 def summary(trials: pd.DataFrame) -> pd.DataFrame:

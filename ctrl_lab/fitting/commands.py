@@ -1,6 +1,7 @@
 """`fit`, and an agent's likelihoods and simulated choices at given settings."""
 
 import hashlib
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,8 +18,9 @@ from ctrl_lab.fitting import optimise
 from ctrl_lab.fitting.behaviour import as_data
 from ctrl_lab.fitting.model import Model, chances, models
 from ctrl_lab.fitting.options import FitOptions
-from ctrl_lab.fitting.people import Person, read_people
-from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
+from ctrl_lab.fitting.people import Person, one_sided, read_people
+from ctrl_lab.fitting.report import ONE_SIDED, WRITTEN, Fits, write_report
+from ctrl_lab.fitting.table import MISSED
 from ctrl_lab.planning.conditions import Condition
 from ctrl_lab.planning.sources import sources
 from ctrl_lab.running.options import RunOptions
@@ -40,6 +42,8 @@ def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits
     for person in people:
         if not (person.answered(0).any() and person.answered(1).any()):
             raise ValueError(f"participant {person.name} needs responses on odd and on even trials.")
+    if one_sided(people):
+        warnings.warn(ONE_SIDED, stacklevel=2)
     _claim(folder, data)
     with open_pool(RunOptions(jobs=options.jobs)) as pool:
         spread: Mapper = pool.executor(pool.size).map if pool.executor else map
@@ -57,22 +61,36 @@ def likelihoods(
     The settings may include `lapse` (0) and `temperature` (1). Each seed gives one set of initial weights.
     """
     model, people, values = _at_settings(data, env, agent, settings)
-    logits = [model.logits(person, [(values, seed) for seed in seeds]) for person in people]
-    each = [
-        chances(own, p.choices, values["lapse"], values["temperature"])
-        for own, p in zip(logits, people, strict=True)
-    ]
-    return as_data(people, [p.choices for p in people], model.env.paradigm.task).assign(
-        likelihood=np.concatenate(each)
-    )
+    if not (np.ndim(seeds) == 1 and len(seeds)):
+        raise ValueError(f"seeds must list at least one seed, as range(4) does, not {seeds!r}.")
+    runs, rule = [(values, seed) for seed in seeds], (values["lapse"], values["temperature"])
+    each = [pd.Series(chances(model.logits(p, runs), p.choices, *rule), p.table.index) for p in people]
+    table = as_data(people, [p.choices for p in people], model.env.paradigm.task)
+    return _indexed_like(data, table.assign(likelihood=pd.concat(each)))
 
 
 def simulate(data: Data, env: str, agent: Any, seed: int = 0, **settings: Any) -> pd.DataFrame:
-    """The same trials with the agent's own responses. The settings are those of `likelihoods`."""
+    """The same trials with the agent's own responses. The settings are those of `likelihoods`.
+
+    A trial that a participant missed stays missed, unless that participant has no responses at all.
+    """
     model, people, values = _at_settings(data, env, agent, settings)
+    if (task := model.env.paradigm.task).reacts:
+        raise ValueError(
+            f"the stimuli of {type(task).__name__} follow from the responses, so these trials fit no other "
+            "responses. Run the agent with log_trials in place of this."
+        )
     rng = np.random.default_rng(whole_number(seed, "seed", 0, MAX_SEED))
+    people = [p._replace(table=p.table.assign(response=0)) if all(p.choices == MISSED) else p for p in people]
     responses = [model.simulate(person, values, [int(rng.integers(2**32))], rng)[0] for person in people]
-    return as_data(people, responses, model.env.paradigm.task)
+    return _indexed_like(data, as_data(people, responses, task))
+
+
+def _indexed_like(data: Data, table: pd.DataFrame) -> pd.DataFrame:
+    """So that a column of the result can be assigned to the user's own table."""
+    if not isinstance(data, pd.DataFrame):
+        return table.reset_index(drop=True)
+    return table.set_axis(data.index[table.index].set_names([None] * data.index.nlevels))
 
 
 def _at_settings(

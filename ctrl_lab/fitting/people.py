@@ -1,5 +1,6 @@
 """From the table of trials to the steps that each person saw."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
@@ -14,7 +15,7 @@ from ctrl_envs.batches import always_right
 from ctrl_envs.checks import MAX_VALUES, located, number
 from ctrl_envs.paradigm import Paradigm
 from ctrl_envs.stream import SPLITS, Stream
-from ctrl_lab.fitting.table import MISSED, plain_text, read_column, read_table
+from ctrl_lab.fitting.table import FEW_TRIALS, MISSED, plain_text, read_column, read_table
 from ctrl_lab.storage.trial_log import BLANK, CHANNELS, NEW_EPISODE, STEPS
 
 SAMPLE, MOST_SAMPLES = 4096, 200  # trials drawn at a time, to find the stimuli that a table describes
@@ -56,6 +57,17 @@ def read_people(data: str | PathLike | pd.DataFrame, task: Task) -> list[Person]
         ]
 
 
+def one_sided(people: list[Person]) -> bool:
+    """Whether most choices are on stimuli that come on odd trials alone, or on even ones alone."""
+    counts: dict[bytes, list[int]] = defaultdict(lambda: [0, 0])
+    for person in people:
+        for parity in (0, 1):
+            for observation in person.steps.observations[person.rows[person.answered(parity)]]:
+                counts[observation.tobytes()][parity] += 1
+    lopsided = [sum(own) for own in counts.values() if min(own) == 0 and sum(own) > FEW_TRIALS]
+    return 2 * sum(lopsided) > sum(map(sum, counts.values()))
+
+
 def _person(name: str, table: pd.DataFrame, shown: list[Shown]) -> Person:
     observations, starts = map(np.array, zip(*(step for row in shown for step in row), strict=True))
     lengths = np.array(list(map(len, shown)))
@@ -94,17 +106,21 @@ def _from_features(table: pd.DataFrame, task: Task, features: list[str]) -> pd.S
         for key, observation in zip(
             _keys(steps.contexts, [values[name] for name in features]), steps.observations, strict=True
         ):
-            if task.reacts or not np.array_equal(found.setdefault(key, observation), observation):
-                raise ValueError(
-                    f"{', '.join(features)} do not say all that {type(task).__name__} shows. "
-                    "Add the column shown, as the trial log has it."
-                )
+            if not np.array_equal(found.setdefault(key, observation), observation):
+                raise _needs_shown(task, "shows more than its features say")
         if len(found) == known or found.keys() >= set(keys):
             break
     for row, (context, *values) in keys[[key not in found for key in keys]].head(1).items():
         described = ", ".join(f"{name} {value!r}" for name, value in zip(features, values, strict=True))
         raise ValueError(f"row {row}: the task has no stimulus with {described} in {task.contexts[context]}.")
     return pd.Series([[(found[key], False)] for key in keys], table.index)
+
+
+def _needs_shown(task: Task, reason: str) -> ValueError:
+    return ValueError(
+        f"{type(task).__name__} {reason}. Add the column shown, with the lit channels of each step, as in "
+        "the trial log of an agent that trains on a single copy of the environment."
+    )
 
 
 def _keys(contexts: np.ndarray, features: list) -> list[tuple]:
@@ -122,5 +138,7 @@ def _samples(task: Task) -> Iterator[Steps]:
         *(Stream(paradigm, 0, SPLITS[0]) for paradigm in paradigms),
         Stream(paradigms[0], 0, SPLITS[1]),
     ]
+    if task.reacts or not all(stream.chunk.sequence_starts.all() for stream in streams):
+        raise _needs_shown(task, "has trials that depend on earlier steps")
     while True:
         yield Steps.join([always_right(stream, SAMPLE) for stream in streams])

@@ -10,11 +10,15 @@ from ctrl_lab.drawing import style
 from ctrl_lab.fitting import behaviour, figures
 from ctrl_lab.fitting.model import Model
 from ctrl_lab.fitting.options import FitOptions
-from ctrl_lab.fitting.people import Person
+from ctrl_lab.fitting.people import Person, one_sided
 from ctrl_lab.report.page import save_plot, template
 from ctrl_lab.storage.folder import write_bytes, write_csv
 
 WRITTEN = ("fits.csv", "models.csv", "behaviour.csv", "report.html")
+ONE_SIDED = (
+    "Odd and even trials show different stimuli, so settings are fitted on one kind of trial and scored on "
+    "another. Trial numbers may skip, so number the trials in a way that puts each kind in both halves."
+)
 
 
 class Fits(NamedTuple):
@@ -55,6 +59,7 @@ def write_report(
         options=options,
         figures=drawn,
         reacts=task.reacts,
+        warning=ONE_SIDED * one_sided(people),
     )
     write_bytes(folder / "report.html", page.encode())
     return fits

@@ -4,7 +4,6 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -17,9 +16,10 @@ from ctrl_envs.checks import located, matching, one_of, whole_number
 
 MAX_BYTES, MAX_ROWS = 10**9, 2_000_000
 MISSED = -1
+FEW_TRIALS = 20  # a pattern in no more than these may be chance
 REQUIRED = ("trial", "context", "target", "response")
 OPTIONAL = {"participant": "1", "group": "all", "feedback": "1", "phase": "0", "episode": "1"}
-NOTHING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-1")
+NOTHING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
 YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 
 
@@ -35,9 +35,10 @@ def read_table(data: str | PathLike | pd.DataFrame, task: Task, features: Sequen
         "trial": lambda text: whole_number(text, "trial", 0),
         "feedback": lambda text: one_of(text, [*YES, *NO], "feedback") in YES,
         "context": lambda text: list(task.contexts).index(one_of(text, task.contexts, "context")),
-        **{name: _action_reader(name, task, "shown" in table) for name in ("target", "response")},
+        **{name: _action_reader(name, task, table) for name in ("target", "response")},
     }
     table = table.assign(**{name: read_column(table[name], reader) for name, reader in readers.items()})
+    _check_feedback(table)
     table = table.iloc[
         pd.MultiIndex.from_arrays([table["participant"].factorize()[0], table["trial"]]).argsort()
     ]
@@ -47,6 +48,16 @@ def read_table(data: str | PathLike | pd.DataFrame, task: Task, features: Sequen
     for row in table[table["group"] != firsts].head(1).itertuples():
         raise ValueError(f"row {row.Index}: participant {row.participant} is in two groups.")
     return table
+
+
+def _check_feedback(table: pd.DataFrame) -> None:
+    judged = table[(table["target"] != UNSCORED) & (table["response"] != MISSED)]
+    right = judged["target"] == judged["response"]
+    if 0 < right.sum() < len(right) > FEW_TRIALS and right.equals(judged["feedback"]):
+        raise ValueError(
+            "the column feedback is 1 just where the response is right. It has to say whether feedback was "
+            "given at all, so rename or remove it."
+        )
 
 
 def read_column(column: pd.Series, reader: Callable[[Any], Any]) -> pd.Series:
@@ -80,8 +91,12 @@ def _from_file(path: Path) -> pd.DataFrame:
     rows = {number: row for number, row in rows.items() if any(map(str.strip, row))}
     names = rows.pop(min(rows))
     last = max(at for at, name in enumerate(names) if name.strip())
-    for number, row in rows.items():  # some programs drop an empty last cell
-        if len(row) < last or any(map(str.strip, row[len(names) :])):
+    # Some programs drop an empty last cell, but then they always do.
+    fewest = last + any(len(row) > last and not row[last].strip() for row in rows.values())
+    for number, row in rows.items():
+        if any("\n" in cell.replace("\r", "\n") and cell.count(delimiter) >= last for cell in row):
+            raise ValueError(f"row {number} opens a quotation mark, which takes in the rows after it.")
+        if len(row) < fewest or any(map(str.strip, row[len(names) :])):
             raise ValueError(f"row {number} has {len(row)} cells, and there are {len(names)} columns.")
     return pd.DataFrame(
         [[*row, ""][: last + 1] for row in rows.values()], list(rows), names[: last + 1], object
@@ -119,17 +134,26 @@ def _one_spelling(what: str) -> Callable[[str], str]:
     return read
 
 
-def _action_reader(what: str, task: Task, from_log: bool) -> Callable[[str], int]:
-    """An action's name, or its number from 0. The trial log has numbers, so there they come first."""
-    numbers = [str(number) for number in range(len(task.actions))]
+def _action_reader(what: str, task: Task, table: pd.DataFrame) -> Callable[[str], int]:
+    """An action's name, or its number from 0. Where names look like numbers, a table has to keep to one."""
+    names, numbers = list(task.actions), [str(number) for number in range(len(task.actions))]
+    given = {text for name in ("target", "response") for text in table[name].unique()}
+    given = {text for text in given if text.casefold() not in NOTHING}
+    spellings = [numbers, names] if "shown" in table else [names, numbers]  # a trial log has numbers
+    if any(name in numbers and name != number for name, number in zip(names, numbers, strict=True)):
+        spellings = [next((own for own in spellings if all(matching(text, own) for text in given)), names)]
+    # Among numbers, -1 may as well be an action that is coded as the opposite of 1.
+    marks_nothing = (*NOTHING, "-1") if given.isdisjoint(numbers) else NOTHING
 
     def read(text: str) -> int:
-        for names in (numbers, list(task.actions))[:: 1 if from_log else -1]:
-            with suppress(ValueError):
-                return names.index(matching(text, names))  # type: ignore[arg-type]
-        if text.casefold() in NOTHING:
+        for own in spellings:
+            if found := matching(text, own):
+                return own.index(found)
+        if text.casefold() in marks_nothing:
             return UNSCORED if what == "target" else MISSED
-        choices = ", ".join(f"{name} ({number})" for number, name in enumerate(task.actions))
-        raise ValueError(f"unknown {what} {text!r}. Leave it empty, or give one of {choices}.")
+        choices = ", ".join(f"{name} ({number})" for number, name in enumerate(names))
+        raise ValueError(
+            f"unknown {what} {text!r}. Leave it empty if there is none, or give one of {choices}."
+        )
 
     return read

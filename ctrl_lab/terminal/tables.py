@@ -36,7 +36,7 @@ def closing_table(results: Results) -> None:
 
 def print_fits(fits: Any) -> None:
     rows = [
-        (row.agent, cells.number(row.held_out_loss), cells.span(row.low, row.high), f"{row.best_for:.0%}")
+        (row.agent, f"{row.held_out_loss:.3f}", cells.span(row.low, row.high), f"{row.best_for:.0%}")
         for row in fits.models.itertuples()
     ]
     print_table("Nats a held-out choice, lowest first", ["Agent", "Mean", "Interval", "Best for"], rows)

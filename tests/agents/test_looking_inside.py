@@ -64,6 +64,36 @@ def test_distances_and_the_map_recover_a_known_layout():
     np.testing.assert_allclose(np.linalg.norm(points[:, None] - points, axis=2), distances, atol=1e-6)
 
 
+@pytest.mark.parametrize("steps", [1, 5, 6])
+def test_a_cell_in_a_loop_and_a_module_used_twice_are_layers(steps):
+    class Looped(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.squash, self.out = torch.nn.GRUCell(8, 5), torch.nn.Tanh(), torch.nn.Linear(5, 2)
+
+        def forward(self, inputs, state):
+            states = [state := self.cell(step, state) for step in inputs.unbind(1)]
+            return self.out(self.squash(self.squash(torch.stack(states, 1)))), state
+
+    class Mine(agents.TorchAgent):
+        recurrent = True
+
+        def build(self):
+            return Looped()
+
+    agent, seen = Mine(gym.make(AX)), ctrl_lab.stimuli(AX)[0][:steps]
+    layers, state = agent.activity(seen), None
+    by_hand = [state := agent.model.cell(step, state) for step in torch.tensor(seen)]
+    np.testing.assert_allclose(layers["cell"], torch.stack(by_hand).detach(), atol=1e-6)
+    np.testing.assert_allclose(layers["squash"], np.tanh(layers["cell"]), atol=1e-6)
+    np.testing.assert_allclose(layers["squash#2"], np.tanh(layers["squash"]), atol=1e-6)
+
+
+def test_a_step_that_shows_no_card_has_no_colour():
+    _, table = ctrl_lab.stimuli("CardSorting-blocked-v0")
+    assert (table["colour"] == "").equals(table["target"] == ctrl_envs.UNSCORED)
+
+
 def test_the_gate_separates_the_contexts():
     agent = agents.make("pfc", gym.make(TREES))
     seen, table = ctrl_lab.stimuli(TREES)

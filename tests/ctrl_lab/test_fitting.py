@@ -1,5 +1,6 @@
 """Fitting simulated people, from files as users save them."""
 
+import io
 import runpy
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import pytest
 import agents
 import ctrl_envs
 import ctrl_lab
-from ctrl_lab.fitting import optimise
-from ctrl_lab.fitting.people import read_people
+from ctrl_envs.tasks import Stroop
+from ctrl_lab.fitting import behaviour, optimise
+from ctrl_lab.fitting.people import one_sided, read_people
 from ctrl_lab.storage.trial_log import trial_log
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -46,9 +48,8 @@ SAVED = {
     "last comma": lambda text: text.replace("\n", ",\n"),
     "floats": lambda text: text.replace(",3,", ",3.0,"),
     "numbers": lambda text: text.replace("reject", "0").replace("accept", "1"),
-    "reversed": lambda text: "\n".join(
-        [text.splitlines()[0], *text.splitlines()[120:0:-1], *text.splitlines()[121:]]
-    ),
+    "-1 among names": lambda text: text.replace(",,", ",-1,"),
+    "a note of two lines": lambda text: text.replace("\n", ',"slow,\nbut sure"\n'),
 }
 
 
@@ -123,10 +124,72 @@ def test_a_run_predicts_its_own_log(agent, id, tmp_path):
     assert chances.min() >= 1 / len(gym.make(id).task.actions) - 1e-6
 
 
-def test_features_that_leave_steps_out_are_refused():
+@pytest.mark.parametrize("task", ["DelayedResponse", "AXCPT", "NBack"])
+def test_features_that_leave_steps_out_are_refused(task):
     table = pd.DataFrame({"trial": [1], "context": "default", "stimulus": "A", "target": 0, "response": 0})
     with pytest.raises(ValueError, match="Add the column shown"):
-        ctrl_lab.likelihoods(table, "DelayedResponse-interleaved-v0", "lstm")
+        ctrl_lab.likelihoods(table, f"{task}-interleaved-v0", "lstm")
+
+
+def test_codings_that_could_be_misread_are_refused(data, tmp_path):
+    signed = data.replace({"reject": -1, "accept": 1})
+    with pytest.raises(ValueError, match="unknown target '-1'"):
+        likelihoods(signed)
+    with pytest.raises(ValueError, match="feedback is 1 just where the response is right"):
+        likelihoods(data.assign(feedback=data["target"] == data["response"]))
+
+    noted = data.assign(note=np.where(data.index == 200, "NOTE", "")).to_csv(index=False)
+    (tmp_path / "quote.csv").write_text(noted.replace("NOTE", '"late'))
+    with pytest.raises(ValueError, match="row 202 opens a quotation mark"):
+        likelihoods(tmp_path / "quote.csv")
+
+    lines = data[[*data.columns.drop(["target", "response"]), "target", "response"]].to_csv().splitlines()
+    lines[3] = lines[3].rpartition(",")[0]
+    (tmp_path / "short.csv").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match="row 4 has"):
+        likelihoods(tmp_path / "short.csv")
+
+
+@pytest.mark.parametrize("shown", [{}, {"shown": "word + word red + ink red"}])
+@pytest.mark.parametrize("first", [0, 1])
+def test_actions_that_are_named_by_digits_stay_apart(shown, first):
+    class Keys(Stroop):
+        actions = ("1", "2", "3", "4")
+
+    keys = first + np.arange(4)
+    table = {"trial": range(4), "context": "word", "word": "red", "ink": "red", "target": first}
+    [person] = read_people(pd.DataFrame(table | shown | {"response": keys}), Keys())
+    assert person.choices.tolist() == [0, 1, 2, 3]
+
+
+def test_results_line_up_with_the_rows_of_the_data(data):
+    shuffled = data.sample(frac=1, random_state=0)
+    pd.testing.assert_series_equal(likelihoods(shuffled), likelihoods(data)[shuffled.index])
+    simulated = ctrl_lab.simulate(shuffled, TREES, "gated-delta")
+    assert simulated["trial"].equals(shuffled["trial"])
+    assert simulated["response"].isna().equals(shuffled["response"].isna())
+    assert ctrl_lab.simulate(data.assign(response=None), TREES, "gated-delta")["response"].notna().all()
+
+
+def test_a_task_that_reacts_is_not_simulated_on_given_trials():
+    table = pd.DataFrame({"trial": [1], "context": "colour", "shown": "red", "target": 0, "response": 0})
+    with pytest.raises(ValueError, match="follow from the responses"):
+        ctrl_lab.simulate(table, "CardSorting-blocked-v0", "lstm")
+
+
+def test_a_missed_trial_without_feedback_is_no_test(data):
+    training, task = data[data["feedback"] == 1], gym.make(TREES).task
+    people = read_people(training.assign(feedback=training["response"].notna()), task)
+    assert behaviour.trial_table(people, {}, task)["test"].tolist() == ([False] * 40 + [True] * 20) * 2
+
+
+def test_halves_that_show_different_stimuli_are_noticed(data):
+    env = gym.make("AXCPT-interleaved-v0", log=True)
+    agents.make("random", env).learn(400)
+    log = pd.read_csv(io.BytesIO(trial_log(env.clock)))
+    assert one_sided(read_people(log, env.task))
+    assert not one_sided(read_people(log.assign(trial=log["trial"] * 3 // 2), env.task))
+    assert not one_sided(read_people(data, gym.make(TREES).task))
 
 
 def test_what_a_subclass_changes_is_fitted_or_refused(data):
