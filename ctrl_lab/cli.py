@@ -21,7 +21,7 @@ from ctrl_lab.terminal.flags import Words, flags_of, given, parse_settings
 from ctrl_lab.tuning.options import SearchOptions
 
 BENCHMARK = Path(__file__).with_name("benchmark.toml")
-ExperimentFlags: Any = flags_of(Experiment, "tuned")
+ExperimentFlags: Any = flags_of(Experiment, "tuned", "search_runs")
 SearchFlags: Any = flags_of(SearchOptions)
 FitFlags: Any = flags_of(FitOptions)
 OptionFlags: Any = flags_of(RunOptions, "isolate")

@@ -12,19 +12,20 @@ from ctrl_envs.checks import MAX_SEED, located, one_of, whole_number
 from ctrl_lab import papers
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.planning.conditions import Run
-from ctrl_lab.planning.experiment import Chart, Experiment, as_toml, listed, read_experiments
+from ctrl_lab.planning.experiment import Chart, Experiment, listed, read_experiments
 from ctrl_lab.planning.grid import find_agent, plan
 from ctrl_lab.report.charts import check_columns
 from ctrl_lab.report.page import write_report
 from ctrl_lab.running.missing import check_savable, train_missing
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
-from ctrl_lab.storage.folder import Folder, write_bytes
+from ctrl_lab.storage.folder import Folder
+from ctrl_lab.tuning.files import record_winners
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.search import find_winners
 
 MAX_SEEDS, MAX_WARNINGS = 10_000, 20
-UNTUNED_SEED = 1000  # defaults were tuned on seeds below 100
+TUNING_SEEDS, UNTUNED_SEED = 100, 1000  # all tuning used the seeds below the first
 AFTER_A_SEARCH = {"first_seed": UNTUNED_SEED, "seeds": 10}
 BATTERY, BATTERY_SEARCH = Path(__file__).with_name("battery"), SearchOptions(runs=16)
 
@@ -80,6 +81,10 @@ def benchmark(
         agent: More agents. Each first gets the search that the built-in ones had.
     """
     options, grids = _taken(keys, RunOptions), read_experiments(BATTERY / "search.toml", keys)[0]
+    if grids[0].first_seed < TUNING_SEEDS:
+        raise ValueError(
+            f"the battery's settings were chosen on seeds below {TUNING_SEEDS}. Raise first_seed."
+        )
     protocols = {name: grid for grid in reversed(grids) for name in grid.env}
     envs = [one_of(name, protocols, "environment of the battery") for name in listed(env)] or list(protocols)
     winners = [one for one in read_experiments(BATTERY / "winners.toml", keys)[0] if one.env[0] in envs]
@@ -97,7 +102,7 @@ def benchmark(
 def _run_winners(winners: list[Experiment], out: str | PathLike, options: dict[str, Any]) -> Results:
     runs = plan(winners)
     (folder := Folder(out)).create()
-    write_bytes(folder.path / "winners.toml", as_toml(winners).encode())
+    record_winners(winners, folder)
     return execute(runs, out, **options)
 
 

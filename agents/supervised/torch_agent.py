@@ -119,6 +119,7 @@ class TorchAgent(Supervised):
             if (loss := self._batch_loss(logits, seen, correct)) is not None:
                 optimizer.step(loss)
         model.eval()
+        self._check_penalty()
         self.hidden = hidden
         if used < targets.shape[1]:
             with torch.no_grad():
@@ -150,14 +151,30 @@ class TorchAgent(Supervised):
             if old_targets.numel():
                 logits = torch.cat([logits, run_model(model, old_inputs, self._blank_hidden)[0]], dim=1)
                 targets = torch.cat([targets, old_targets], dim=1)
-        logits, targets = logits.flatten(0, 1), targets.flatten()
+        if inherits(self, TorchAgent, "loss"):
+            loss = self._loss_of(logits.flatten(0, 1), targets.flatten())
+            loss = loss * len(agents) if len(agents) > 1 and loss is not None else loss
+        else:  # another loss need not be a plain mean, so each run gets its own
+            each = [agent._loss_of(*own) for agent, *own in zip(agents, logits, targets, strict=True)]
+            loss = None if each[0] is None else torch.stack(each).sum()
+        return loss if loss is None or (penalty := self.penalty(model)) is None else loss + penalty
+
+    def _loss_of(self, logits: Tensor, targets: Tensor) -> Tensor | None:
         if self.recurrent or self.replay:
             logits, targets = logits[targets != UNSCORED], targets[targets != UNSCORED]
-        if not len(targets):
-            return None
-        loss, penalty = self.loss(logits, targets), self.penalty(model)
-        loss = loss * len(agents) if len(agents) > 1 else loss
-        return loss if penalty is None else loss + penalty
+        return self.loss(logits, targets) if len(targets) else None
+
+    @torch.no_grad()
+    def _check_penalty(self) -> None:
+        """A stack's penalty is taken once, on all its runs together."""
+        agents, model = self.stack.agents, self.stack.learner.model
+        if len(agents) > 1 and (whole := self.penalty(model)) is not None:
+            apart = torch.stack([agent.penalty(agent.model) for agent in agents]).sum()
+            if not torch.isclose(whole, apart, rtol=1e-3, equal_nan=True):
+                raise ValueError(
+                    f"the penalty of {type(self).__name__} is no plain sum over weights, so its runs would "
+                    "affect each other in a stack. Remove its per_run."
+                )
 
     def update_is_due(self, steps: int, trials: int) -> bool:
         return len(self.pending.targets) + (steps if self.recurrent else trials) >= self.batch_size

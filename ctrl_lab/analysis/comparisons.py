@@ -124,7 +124,7 @@ def _twins(records: Records) -> Iterator[Pair]:
     """Agents on the same kind of network, with the environment and the given settings alike."""
     groups: dict[tuple, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, record in records.items():
-        alike = record.digest("agent", "settings", "role", "sources"), bool(record.tuned)
+        alike = record.digest("agent", "settings", "role", "sources"), bool(record.tuned), record.search_runs
         groups[alike][record.agent].append(key)
     for (kind, twins), group in product(TWINS.items(), groups.values()):
         for a, b in (pair for one, other in twins.items() for pair in product(group[one], group[other])):

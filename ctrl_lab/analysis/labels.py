@@ -49,6 +49,9 @@ def label_table(records: Records) -> pd.DataFrame:
         values = {
             column_of(name): _scalar(v) for name, v in (c.options | c.settings).items() if name in shown
         }
+        values |= {
+            f"env_{name}": _scalar(c.options[name]) for name in sorted(shown & {*c.options} & {*c.settings})
+        }
         rows[key] = dict(zip(CONDITION_COLUMNS, fixed, strict=True)) | values
     table = pd.DataFrame(rows.values(), index=list(rows)) if rows else pd.DataFrame(columns=CONDITION_COLUMNS)
     # What is left differs in its role, or in code that one command gave under one name.
@@ -60,18 +63,23 @@ def label_table(records: Records) -> pd.DataFrame:
 
 def _agent_labels(records: Records, env_labels: dict[str, str]) -> dict[str, str]:
     """A user's name stands for all the settings that its conditions share in one environment."""
-    untuned = {c.agent for c in records.values() if not c.settings.keys() & c.tuned}
     asked = {key: c.before_search for key, c in records.items() if not c.name}
-    names = {
-        key: c.agent.removeprefix("__main__:")
-        + " (tuned)" * (c.agent in untuned and c.settings != records[key].settings)
-        for key, c in asked.items()
-    }
+    searches = {key: _search(c) for key, c in records.items() if c.settings}
+    marks = {} if len(set(searches.values())) == 1 else searches
+    if len(set(marks.values()) - {""}) == 1:
+        marks = {key: mark and " (tuned)" for key, mark in marks.items()}
+    names = {key: c.agent.removeprefix("__main__:") + marks.get(key, "") for key, c in asked.items()}
     settings = {key: c.before_search.settings for key, c in records.items()}
-    labels = _labels(asked, names, settings, settings)
+    labels = _labels(asked, names, settings, settings, "agent.")
     groups = {key: f"{c.name} in {env_labels[key]}" for key, c in records.items() if c.name}
     differing = _differing(groups, settings)
     return labels | {key: _with(records[key].name, settings[key], differing[g]) for key, g in groups.items()}
+
+
+def _search(record: ConditionRecord) -> str:
+    """How an agent's settings were chosen. Labels say so wherever a folder's agents differ in that."""
+    runs = f" in {record.search_runs} runs" * bool(record.search_runs)
+    return f" (tuned{runs})" if record.settings.keys() & record.tuned else ""
 
 
 def same_code(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
@@ -122,14 +130,15 @@ def _differing(names: dict[str, str], facts: Facts) -> dict[str, set[str]]:
 
 
 def _labels(
-    records: Records, names: dict[str, str], facts: Facts, hidden: Mapping[str, Any]
+    records: Records, names: dict[str, str], facts: Facts, hidden: Mapping[str, Any], prefix: str = ""
 ) -> dict[str, str]:
     """The name with the facts that differ or are off their defaults. A version tells `hidden` ones apart."""
     differing, labels = _differing(names, facts), {}
     versions: dict[str, dict[str, int]] = defaultdict(dict)
     for key, record in records.items():
         defaults = record.settings.keys() - record.given - record.options.keys()
-        label = _with(names[key], facts[key], (differing[names[key]] - defaults).union(record.off_default))
+        off_default = {name.removeprefix(prefix) for name in record.off_default}
+        label = _with(names[key], facts[key], (differing[names[key]] - defaults) | off_default)
         labels[key] = label, versions[label].setdefault(repr(hidden[key]), len(versions[label]) + 1)
     return {
         key: f"{label} (version {n})" if len(versions[label]) > 1 else label

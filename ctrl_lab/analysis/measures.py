@@ -92,13 +92,14 @@ def balanced_accuracy(run: RunRecord) -> float:
 def trials_to_mastery(run: RunRecord) -> float:
     """Training trials before the first test from which balanced accuracy stays at 0.95 or more.
 
-    Tests are greedy, so exploration costs nothing. The median counts a run that never got there as longer
-    than all others.
+    Tests are greedy, so exploration costs nothing. The extra tests at the ends of phases do not count, as
+    they would favour short phases. The median counts a run that never got there as longer than all others.
     """
     if not run.condition.probes:
         return np.nan
-    short = np.flatnonzero(~(scores(run.counts.sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9))
-    return np.append(run.probe_trials, np.inf)[short[-1] + 1 if len(short) else 0]
+    tests = run.probe_trials.searchsorted(run.condition.regular_probes).clip(max=len(run.probe_trials) - 1)
+    short = np.flatnonzero(~(scores(run.counts[tests].sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9))
+    return np.append(run.probe_trials[tests], np.inf)[short[-1] + 1 if len(short) else 0]
 
 
 @measure("Accuracy")

@@ -164,7 +164,8 @@ class Results:
                 lines.append(f"{row.label} on {row.env_label}: {row.note}, short of the last.")
         if self._older:
             lines.append(
-                f"{len(self.older.runs)} runs from before a change of code are left out. See older.csv."
+                f"{len(self.older.runs)} runs from before a change of code or of search are left out. "
+                "See older.csv."
             )
         lines += [
             f"{name} is no run of this folder, and is ignored." for name in Folder(self.folder).strays()
@@ -200,7 +201,7 @@ class Results:
 
 
 def _split_by_age(records: dict[str, ConditionRecord]) -> tuple[dict[str, ConditionRecord], ...]:
-    """Among conditions that differ in their code alone, those that were asked for last, and the others."""
+    """Among conditions that differ only in code or search, those asked for last, and the others."""
     latest = {one.lineage: one.requested for one in sorted(records.values(), key=lambda r: r.requested)}
     older = {key: one for key, one in records.items() if one.requested < latest[one.lineage]}
     return {key: one for key, one in records.items() if key not in older}, older
@@ -209,7 +210,8 @@ def _split_by_age(records: dict[str, ConditionRecord]) -> tuple[dict[str, Condit
 def _changed(old: ConditionRecord, new: ConditionRecord) -> str:
     if "(format 1)" in old.sources:
         return "an earlier release"
-    return ", ".join(sorted({name.strip(":") for name, _ in old.sources.items() ^ new.sources.items()}))
+    modules = {name.strip(":") for name, _ in old.sources.items() ^ new.sources.items()}
+    return ", ".join(sorted(modules)) or "the search"
 
 
 def _summary(run: RunRecord) -> Columns:

@@ -1,11 +1,9 @@
 """A condition is everything about a run but its seed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, takewhile
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from agents.base import constructor_arguments
 from agents.registry import AGENTS, name_of
@@ -16,7 +14,6 @@ from ctrl_lab.planning.sources import sources
 from ctrl_lab.storage.records import ConditionRecord
 
 MAX_BOUNDARY_PROBES = 64
-FIRST_PROBE = 8
 CRITERION_STRIDE = 64
 RUNNER = "ctrl_lab.running.runner"
 
@@ -56,6 +53,7 @@ class Condition:
     observer: Observer = field(default_factory=Observer)
     name: str = ""
     tuned: tuple[str, ...] = ()
+    search_runs: int = 0
 
     @cached_property
     def record(self) -> ConditionRecord:
@@ -75,6 +73,7 @@ class Condition:
                 key: getattr(self, key)
                 for key in ("trials", "probes", "stop_at_criterion", "role", "name", "tuned")
             },
+            "search_runs": self.search_runs,
             "sources": sources(self.code, [RUNNER, *built_in]),
             "family": family,
             "feedback": getattr(self.agent, "feedback", "not declared"),
@@ -92,8 +91,11 @@ class Condition:
 
     @cached_property
     def key(self) -> str:
-        """Differs between any two conditions that may give different results."""
-        return self.record.digest()
+        """Differs between any two conditions that may give different results.
+
+        A search's winner is never pooled with plain runs of its settings, which may have the search's seeds.
+        """
+        return self.record.digest(also=sorted(self.tuned))
 
     @property
     def code(self) -> dict[str, Any]:
@@ -126,9 +128,10 @@ class Condition:
         return named | (model.checked(rest).model_dump(mode="json") if model else rest)
 
     def _off_default(self) -> list[str]:
-        usual = default_settings(self.agent)
-        usual, values = as_plain([self.env.defaults | usual, self.env.given | self._full_settings()])
-        return [name for name in (*self.settings, *self.env.given) if values[name] != usual.get(name)]
+        """A setting that has the name of one of the environment's options is listed as `agent.NAME`."""
+        options = _changed(self.env.given, self.env.given, self.env.defaults)
+        settings = _changed(self.settings, self._full_settings(), default_settings(self.agent))
+        return [*("agent." * (name in self.env.defaults) + name for name in settings), *options]
 
     @property
     def stacks(self) -> bool:
@@ -142,12 +145,10 @@ class Condition:
 
     @cached_property
     def probe_trials(self) -> list[int]:
-        """Evenly spaced trials, doubling ones before those, and the ends of the first fixed phases."""
+        """The regular probes, and the ends of the first fixed phases."""
         if not self.probes:
             return [self.trials]
-        curriculum = self.env.paradigm.curriculum
-        trials = set(np.linspace(0, self.trials, self.probes + 1).round().astype(int).tolist())
-        trials |= set(takewhile((self.trials // self.probes).__gt__, (FIRST_PROBE << n for n in count())))
+        curriculum, trials = self.env.paradigm.curriculum, set(self.record.regular_probes)
         for phase, end in zip(
             curriculum.phases[:MAX_BOUNDARY_PROBES], curriculum.earliest_starts[1:], strict=False
         ):
@@ -165,6 +166,11 @@ class Run(NamedTuple):
 def default_settings(agent: type) -> dict[str, Any]:
     fields = getattr(getattr(agent, "Settings", None), "model_fields", {})
     return {name: one.default for name, one in fields.items()} | constructor_arguments(agent)
+
+
+def _changed(names: Iterable[str], values: dict[str, Any], usual: dict[str, Any]) -> list[str]:
+    values, usual = as_plain([values, usual])
+    return [name for name in names if values[name] != usual.get(name)]
 
 
 def _name(kind: Any) -> str:

@@ -48,6 +48,8 @@ class Experiment(Settings):
     """What tables and figures call these conditions, in place of the agent's name with its settings."""
     tuned: Several = Field([])
     """The settings whose values a search chose. Labels leave them out."""
+    search_runs: int = Field(0, ge=0)
+    """How many runs that search had. Agents are told apart if their searches differ."""
 
     @property
     def seed_range(self) -> range:
@@ -101,7 +103,7 @@ def read_experiments(
             with located(f"grid {place}") if grid else nullcontext():
                 own = _merged(common, with_keys(grid, keys, "key"))
                 own["curriculum"] = [_beside(path, name) for name in listed(own.get("curriculum", []))]
-                experiments.append(Experiment.checked(_merged(own, overrides or {})))
+                experiments.append(Experiment.checked(_overridden(own, overrides or {})))
         with located("figure"):
             return experiments, None if figure is None else Chart.checked(figure)
 
@@ -141,6 +143,13 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     old, new = (_flat(table, agents) for table in tables)
     kept = {key: v for key, v in old.items() if not (matching(key, new) or matching(key.split(".")[-1], new))}
     return {**base, **over, "set": kept | new}
+
+
+def _overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A value that is set by hand is no longer one that a search chose."""
+    merged, tuned = _merged(keys, overrides), listed(keys.get("tuned", []))
+    by_hand = [key.split(".")[-1] for key in _merged(merged | {"set": {}}, overrides)["set"]]
+    return merged | {"tuned": overrides.get("tuned", [one for one in tuned if not matching(one, by_hand)])}
 
 
 def _beside(file: Path, curriculum: Any) -> Any:

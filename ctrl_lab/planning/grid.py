@@ -120,6 +120,7 @@ def conditions(cell: Cell) -> Iterator[Condition]:
                 experiment.stop_at_criterion,
                 name=cell.name,
                 tuned=tuned,
+                search_runs=experiment.search_runs * bool(tuned),
             )
             with located(f"{name_of(kind)} on {env.name}"):
                 _try_out(condition)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -15,20 +15,10 @@ from ctrl_envs.clock import Visit
 from ctrl_envs.paradigm import as_plain
 from ctrl_envs.task import DISTANCE
 
+FIRST_PROBE = 8
 NOTES = (
-    "family",
-    "feedback",
-    "advantages",
-    "name",
-    "tuned",
-    "contexts",
-    "actions",
-    "options",
-    "given",
-    "off_default",
-    "ideal_accuracy",
-    "created",
-    "requested",
+    *("family", "feedback", "advantages", "name", "tuned", "search_runs", "contexts", "actions"),
+    *("options", "given", "off_default", "ideal_accuracy", "created", "requested"),
 )
 
 
@@ -60,7 +50,7 @@ class ConditionRecord(BaseModel):
     sources: dict[str, str]
     """A digest of each module, and of each of the user's own definitions, that the runs depend on."""
 
-    # These describe the condition, and are no part of its key.
+    # These describe the condition, and change none of its runs.
     family: str
     feedback: str
     advantages: list[str] = []
@@ -69,6 +59,8 @@ class ConditionRecord(BaseModel):
     """What the user calls the condition."""
     tuned: list[str] = []
     """The settings and options whose values a search chose."""
+    search_runs: int = 0
+    """How many runs that search had, or 0 if that is not known."""
     contexts: list[str]
     actions: list[str]
     options: dict[str, Any]
@@ -81,14 +73,27 @@ class ConditionRecord(BaseModel):
     requested: float = 0
     """When a command first asked for it, and when one last did."""
 
-    def digest(self, *left_out: str) -> str:
-        text = json.dumps(self.model_dump(exclude={*NOTES, *left_out}), sort_keys=True)
+    def digest(self, *left_out: str, also: Any = None) -> str:
+        data = self.model_dump(exclude={*NOTES, *left_out})
+        text = json.dumps([data, also] if also else data, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @cached_property
     def lineage(self) -> str:
-        """The same for all versions of a condition."""
-        return self.role or self.digest("sources")
+        """The same for all versions of a condition, and for the winners of one search that is repeated."""
+        if not self.tuned:
+            return self.role or self.digest("sources")
+        asked, searched_phases = self.before_search, bool(self.options.keys() & self.tuned)
+        return asked.digest("sources", *["phases"] * searched_phases, also=[asked.options, self.name])
+
+    @cached_property
+    def regular_probes(self) -> list[int]:
+        """The trials of the tests that every curriculum has: evenly spaced ones, and doubling ones before."""
+        if not self.probes:
+            return [self.trials]
+        even = np.linspace(0, self.trials, self.probes + 1).round().astype(int).tolist()
+        early = takewhile((self.trials // self.probes).__gt__, (FIRST_PROBE << n for n in count()))
+        return sorted({*even, *early})
 
     @cached_property
     def before_search(self) -> Self:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+import ctrl_envs
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.papers.findings import no_verdict
@@ -52,8 +53,12 @@ def print_comparison(table: pd.DataFrame) -> None:
 
 
 def _print_curricula(table: pd.DataFrame) -> None:
-    """Only where there is more to choose from than blocked and interleaved."""
-    table = table[table.groupby("ranking")["rank"].transform("size") > 3].head(MAX_ROWS)
+    """The leaderboards are enough for the few curricula that have ids of their own."""
+    if table.empty:
+        return
+    chosen = table["env_label"].str.contains("(tuned)", regex=False) | (table["rank"] > 3)
+    chosen |= ~table["env_label"].map(lambda label: label.split()[0]).isin(ctrl_envs.ids())
+    table = table[table["ranking"].isin(table.loc[chosen, "ranking"])].head(MAX_ROWS)
     for _, part in table.groupby("ranking"):
         rows = [
             (

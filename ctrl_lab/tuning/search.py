@@ -6,13 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from agents.registry import name_of
 from ctrl_envs.checks import one_of
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import curriculum_defaults
-from ctrl_lab.analysis.labels import column_of
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.planning.conditions import default_settings
 from ctrl_lab.planning.experiment import MAX_RUNS, Experiment, as_toml, listed
@@ -20,7 +17,8 @@ from ctrl_lab.planning.grid import Cell, cells, combinations, conditions
 from ctrl_lab.running.missing import train_missing
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
-from ctrl_lab.storage.folder import Folder, write_csv
+from ctrl_lab.storage.folder import Folder
+from ctrl_lab.tuning.files import record_search
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.space import Choices, Space, is_open, space_of
 from ctrl_lab.tuning.study import ROUNDS, Study, winner
@@ -61,7 +59,8 @@ def find_winners(
     Folder(out).create()
     if studies:
         _search(list(studies.values()), Folder(out).path, options)
-    return [winner(cell, studies[at].best.values if space else {}) for at, (cell, space) in enumerate(parts)]
+    best = {at: study.best.values for at, study in studies.items()}
+    return [winner(cell, best.get(at, {}), search.runs) for at, (cell, _) in enumerate(parts)]
 
 
 def _check_writable(cell: Cell, space: Space) -> None:
@@ -96,6 +95,11 @@ def _parts(cell: Cell, over: str) -> Iterator[tuple[Cell, Space]]:
         k: v for k, v in getattr(cell.agent, "search", {}).items() if k in defaults and over != "curriculum"
     }
     searched = _to_search(own, usual) | _to_search(cell.settings, declared)
+    for name in sorted({*searched, *cell.settings} & {*defaults} & {*cell.env.defaults}):
+        raise ValueError(
+            f"{name} is both a setting of {name_of(cell.agent)} and an option of {cell.env.name}, so the "
+            "search would change both. Give the setting another name."
+        )
     space = space_of(searched, cell.env.defaults | defaults)
     options, settings = (
         {k: v for k, v in part.items() if k not in searched} for part in (cell.options, cell.settings)
@@ -130,20 +134,4 @@ def _search(studies: list[Study], out: Path, options: RunOptions) -> None:
                     )
             if len(failed) == len(runs):
                 raise ValueError(f"every run of the search failed. The first: {failed[0]}")
-    write_csv(pd.DataFrame([row for study in studies for row in _rows(study)]), out / "search.csv")
-
-
-def _rows(study: Study) -> Iterator[dict[str, Any]]:
-    best = study.best
-    for candidate in study.candidates.values():
-        record = candidate.condition.record
-        values = {column_of(name): (record.options | record.settings)[name] for name in record.given}
-        for seed, scores in candidate.scores.items():
-            outcome = dict(zip((study.measure, "area_under_curve"), scores or (None, None), strict=True))
-            about = {"env": record.env, "agent": record.agent, "seed": seed, "chosen": candidate is best}
-            yield (
-                about
-                | {"failed": scores is None}
-                | outcome
-                | {k: str(v) if isinstance(v, list | dict) else v for k, v in values.items()}
-            )
+    record_search(studies, out)

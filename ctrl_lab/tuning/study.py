@@ -104,9 +104,9 @@ class Study:
         return self._ranked(self.finalists)[0]
 
 
-def winner(cell: Cell, chosen: dict[str, Any]) -> Experiment:
+def winner(cell: Cell, chosen: dict[str, Any], runs: int = 0) -> Experiment:
     """The cell as an experiment of its own. A value that is a list is wrapped, or it would be swept."""
     values = {name: values[0] for name, values in (cell.options | cell.settings).items()} | chosen
     settings = {name: [value] if isinstance(value, list) else value for name, value in values.items()}
     keys = {"agent": [cell.agent], "set": settings, "tuned": list(chosen), "name": cell.name}
-    return cell.experiment.model_copy(update=keys)
+    return cell.experiment.model_copy(update=keys | {"search_runs": runs})

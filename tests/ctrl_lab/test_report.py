@@ -17,6 +17,7 @@ from ctrl_lab.drawing import style
 from ctrl_lab.papers.findings import Findings
 from ctrl_lab.report.page import _plots
 from ctrl_lab.report.styles import label_styles
+from ctrl_lab.storage.records import ConditionRecord
 
 IDS = ["SocialHierarchy-blocked-v0", "SocialHierarchy-interleaved-v0"]
 
@@ -34,7 +35,8 @@ def results(tmp_path_factory):
 )
 def test_mastery_is_the_first_test_from_which_the_score_stays(results, right, expected):
     counts = np.array([[[[100 - n, n], [100 - n, n]]] for n in right])
-    run = replace(results.runs[0][1], counts=counts, probe_trials=np.arange(0, 50, 10))
+    condition = ConditionRecord(**results.runs[0][1].condition.model_dump() | {"trials": 40, "probes": 4})
+    run = replace(results.runs[0][1], condition=condition, counts=counts, probe_trials=np.arange(0, 50, 10))
     assert trials_to_mastery(run) == expected
 
 

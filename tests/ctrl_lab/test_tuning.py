@@ -11,6 +11,7 @@ from pydantic import Field
 
 import agents
 import ctrl_lab
+from ctrl_envs import Curriculum, Phase
 from ctrl_lab import commands
 from ctrl_lab.planning.experiment import read_experiments
 from ctrl_lab.planning.grid import cells
@@ -141,6 +142,60 @@ def test_a_mistake_is_named_before_any_training(tmp_path, keys, message):
     with pytest.raises(ValueError, match=message):
         ctrl_lab.tune(agent=Toy, out=tmp_path, **QUICK | keys)
     assert not list(tmp_path.glob("**/seed-*"))
+
+
+class Lagged(Toy):
+    class Settings(ToySettings):
+        n: int = 2
+
+    search = {"n": "1..4"}  # noqa: RUF012
+
+
+def test_a_setting_never_changes_the_tasks_option_of_that_name(tmp_path):
+    keys = QUICK | {"env": "NBack-interleaved-v0", "agent": Lagged, "probes": 1, "seeds": 1, "out": tmp_path}
+    with pytest.raises(ValueError, match="n is both a setting"):
+        ctrl_lab.tune(**keys)
+    summary = ctrl_lab.run(set={"Lagged.n": [1, 2]}, **keys).summary
+    assert set(summary["env_label"]) == {"NBack-interleaved-v0"}
+    assert summary[["n", "env_n"]].to_numpy().tolist() == [[1, 2], [2, 2]]
+    assert summary["label"].str[-3:].tolist() == ["n=1", "n=2"]
+
+
+def test_phases_that_change_nothing_give_no_sooner_mastery(tmp_path):
+    placebo = Curriculum([Phase(trials=10)] * 40)
+    keys = QUICK | {"probes": 2, "agent": Toy, "set": {"rate": 0.03}, "out": tmp_path}
+    results = ctrl_lab.run(curriculum=["interleaved", placebo], **keys)
+    assert results.summary["trials_to_mastery"].tolist() == [200] * 6  # it knows the task from trial 130
+
+
+def test_a_folder_keeps_searches_and_plain_runs_apart(tmp_path):
+    keys = QUICK | {"agent": Toy, "out": tmp_path}
+    labels = lambda results: sorted(results.leaderboard["label"].str.rpartition(":")[2])  # noqa: E731
+    ctrl_lab.run(set={"mood": "keen"}, **keys)
+    results = ctrl_lab.tune(set={"mood": ["dull", "keen"]}, runs=8, **keys)  # the same settings win
+    assert labels(results) == ["Toy (tuned)", "Toy mood=keen"]
+    assert sorted(results.leaderboard["seed_list"]) == ["0 to 2", "1000 to 1002"]
+
+    ctrl_lab.tune(runs=8, **keys | {"agent": "dopamine"})
+    results = ctrl_lab.tune(runs=9, **keys | {"agent": "dopamine"})
+    assert labels(results) == ["Toy (tuned in 8 runs)", "Toy mood=keen", "dopamine (tuned in 9 runs)"]
+    assert pd.read_csv(tmp_path / "search.csv").groupby("agent", sort=False).size().tolist() == [8, 9]
+    assert [grid["search_runs"] for grid in winners(tmp_path)["grid"]] == [8, 9]
+
+
+def test_a_new_winner_replaces_the_old_and_a_value_set_by_hand_is_shown(tmp_path):
+    keys = QUICK | {"agent": "dopamine", "runs": 8, "seeds": 1, "out": tmp_path}
+    ctrl_lab.tune(set={"value_rate": [1, 2]}, **keys)
+    results = ctrl_lab.tune(set={"value_rate": [3, 5]}, **keys)
+    assert results.summary["value_rate"].tolist() in ([3], [5])
+    assert results.older.summary["changed"].tolist() == ["the search"]
+    by_hand = ctrl_lab.run(tmp_path / "winners.toml", set={"value_rate": 0.5}, jobs=1, out=tmp_path / "b")
+    assert by_hand.leaderboard["label"].tolist() == ["dopamine value_rate=0.5"]
+
+
+def test_the_battery_refuses_the_seeds_of_its_search(tmp_path):
+    with pytest.raises(ValueError, match="seeds below 100"):
+        ctrl_lab.benchmark(first_seed=0, out=tmp_path)
 
 
 def test_the_battery_has_a_winner_of_each_agents_own_search():

@@ -15,6 +15,7 @@ import agents
 import agents.sb3
 import ctrl_envs
 import ctrl_lab
+from agents.archive import read_archive
 from agents.encoder import InputEncoder
 from ctrl_envs import Layout, Sequences, Task, TaskEnv
 from ctrl_lab.commands import RunsFailed
@@ -405,3 +406,27 @@ def test_a_measure_of_ones_own_is_in_the_tables_and_the_report(cli, tmp_path):
     ].tolist() == [5, 5]
     with pytest.raises(ValueError, match="already have a column 'forgetting'"):
         ctrl_lab.measure("Mine")(type("forgetting", (), {}))
+
+
+class NormPenalty(agents.find("mlp")):
+    per_run = ()
+
+    def penalty(self, model):
+        return 0.05 * sum(weight.norm() for weight in model.parameters())
+
+
+class WorstTrial(agents.find("mlp")):
+    per_run = ()
+
+    def loss(self, logits, targets):
+        return nn.functional.cross_entropy(logits, targets, reduction="none").max()
+
+
+@pytest.mark.parametrize("kind", [NormPenalty, WorstTrial])
+def test_a_run_does_not_depend_on_the_others_of_its_stack(kind, tmp_path):
+    keys = {"env": "Trees-interleaved-v0", "agent": kind, "trials": 640, "probes": 2, "jobs": 1}
+    results = ctrl_lab.run(seeds=4, save_agents=True, out=tmp_path, **keys)
+    alone = kind(gym.make(keys["env"]), seed=3).learn(640)
+    stacked = read_archive(tmp_path / "runs" / results.conditions.index[0] / "seed-3.agent.npz")["state"]
+    for name, weights in alone.state_dict()["weights"].items():
+        np.testing.assert_allclose(stacked["weights"][name], weights, atol=1e-4)
