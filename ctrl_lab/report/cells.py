@@ -48,7 +48,9 @@ def comparison(row: Any) -> list[str]:
         return [*map(number, (row.mean, row.other_mean, row.difference)), span(row.low, row.high)]
     sides = (row.mean, row.unmastered), (row.other_mean, row.other_unmastered)
     means = ["over " * bool(never) + f"{2**mean:,.0f}" for mean, never in sides]
-    return [*means, times(2**row.difference), _ratios(2**row.low, 2**row.high)]
+    bound = "over " * bool(row.unmastered and not row.other_unmastered)
+    bound += "under " * bool(row.other_unmastered and not row.unmastered)
+    return [*means, bound + times(2**row.difference), _ratios(2**row.low, 2**row.high)]
 
 
 def against_interleaving(row: Any) -> list[str]:
@@ -60,6 +62,8 @@ def against_interleaving(row: Any) -> list[str]:
 
 
 def _ratios(low: float, high: float) -> str:
+    if math.isclose(low, high):  # which says little, since mastery is rounded up to a probe
+        return "at the same probes in all seeds"
     return "" if math.isnan(low) else f"{times(low)} to {times(high)}"
 
 

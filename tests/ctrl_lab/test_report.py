@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +16,7 @@ import ctrl_lab
 from ctrl_lab.analysis.measures import trials_to_mastery
 from ctrl_lab.drawing import style
 from ctrl_lab.papers.findings import Findings
+from ctrl_lab.report import cells
 from ctrl_lab.report.page import _plots
 from ctrl_lab.report.styles import label_styles
 from ctrl_lab.storage.records import ConditionRecord
@@ -133,3 +135,9 @@ def test_episodes_of_a_task_that_reacts_score_the_same_side_by_side(name):
     test = gym.make("CardSorting-interleaved-v0", split="test")
     together, in_turn = (ctrl_lab.evaluate(agent, env).by_context for env in (test, gym.Wrapper(test)))
     assert together.equals(in_turn)
+
+
+def test_a_ratio_against_runs_without_mastery_is_shown_as_a_bound():
+    keys = {"measure": "log2_trials_to_mastery", "mean": 8, "other_mean": 10, "unmastered": 0}
+    row = SimpleNamespace(**keys, other_unmastered=7, difference=-2, low=-2, high=-2)
+    assert cells.comparison(row) == ["256", "over 1,024", "under 0.25×", "at the same probes in all seeds"]
