@@ -29,6 +29,7 @@ class Layer(NamedTuple):
     lateral_scaling: np.ndarray  # the pallidum's second α
     decay: np.ndarray  # α (v - v̄)², for the rule being applied
     silence: np.ndarray  # the pallidum's factor in its calcium traces
+    shortfall: np.ndarray  # how far a pallidal rate is below the lateral threshold
 
 
 class Membrane(NamedTuple):

@@ -6,6 +6,8 @@ A loop over a layer's cells belongs in a function that takes a `Layer`. The comp
 there, so it vectorises the loop. It would unroll a short loop of known size, which is much slower.
 """
 
+import numpy as np
+
 from agents.basal_ganglia.anatomy import Layer, Record, Slices, slices
 from agents.basal_ganglia.equations import (
     ONE,
@@ -79,6 +81,7 @@ def layer(cells: Record, at: slice) -> Layer:
         cells.lateral_scaling[at],
         cells.decay[at],
         cells.silence[at],
+        cells.shortfall[at],
     )
 
 
@@ -155,10 +158,22 @@ def drive_basal_ganglia(loop: Record, p: Settings, direct: bool, reward: float, 
 
 @inlined
 def transmit(synapses: Record, source: Layer, target: Layer) -> None:
-    for j in range(len(source.rate)):
-        rate = source.rate[j]
-        for i in range(len(target.rate)):
-            target.drive[i] += synapses.weight[j, i] * rate
+    add_product(synapses.weight, source.rate, target.drive)
+
+
+@inlined
+def add_product(weight: np.ndarray, rate: np.ndarray, drive: np.ndarray) -> None:
+    """`drive += rate @ weight`. Starting a short row is most of its cost, so four go at once."""
+    whole = len(rate) - len(rate) % 4
+    for j in range(0, whole, 4):
+        a, b, c, d = rate[j], rate[j + 1], rate[j + 2], rate[j + 3]
+        for i in range(len(drive)):
+            total = drive[i] + weight[j, i] * a + weight[j + 1, i] * b
+            drive[i] = total + weight[j + 2, i] * c + weight[j + 3, i] * d
+    for j in range(whole, len(rate)):
+        a = rate[j]
+        for i in range(len(drive)):
+            drive[i] += weight[j, i] * a
 
 
 @inlined
@@ -194,9 +209,8 @@ def inhibit_others(weight: float, cells: Layer) -> None:
 def excite_others(synapses: Record, pallidum: Layer, threshold: float) -> None:
     """A pallidal cell that falls silent keeps the others active."""
     for j in range(len(pallidum.rate)):
-        shortfall = positive(threshold - pallidum.rate[j])
-        for i in range(len(pallidum.rate)):
-            pallidum.drive[i] += synapses.weight[j, i] * shortfall
+        pallidum.shortfall[j] = positive(threshold - pallidum.rate[j])
+    add_product(synapses.weight, pallidum.shortfall, pallidum.drive)
 
 
 @inlined
