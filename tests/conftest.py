@@ -38,10 +38,12 @@ def own_registry():
 def unsaved_figures(request, monkeypatch):
     """Saving figures takes most of a small run's time. These files test other things, and only draw them."""
     if request.path.stem in (
+        "test_like_with_like",
         "test_measures",
         "test_one_test",
         "test_sources",
         "test_tuning",
+        "test_types_and_transfer",
         "test_what_runs",
     ):
         monkeypatch.setattr(

@@ -7,10 +7,12 @@ there, so it vectorises the loop. It would unroll a short loop of known size, wh
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from agents.basal_ganglia.anatomy import Layer, Record, Slices, slices
 from agents.basal_ganglia.equations import (
     ONE,
+    OPTIONS,
     UNLIMITED,
     ZERO,
     at_least,
@@ -21,7 +23,6 @@ from agents.basal_ganglia.equations import (
     firing_rate,
     hebbian_weight,
     homeostatic_scaling,
-    inlined,
     logistic,
     membrane_potential,
     next_random,
@@ -36,6 +37,8 @@ from agents.basal_ganglia.settings import Pathways
 PUBLISHED_LOOPS = 2  # any further ones are spare
 INPUT_LIMIT = single(100)
 
+inlined = register_jitable(forceinline=True, **OPTIONS)
+"""As in `equations.py`, but with no entry point for Python. Those take a third of the compilation."""
 compiled_slices = inlined(slices)
 
 

@@ -95,13 +95,13 @@ def test_it_learns_with_channels_shuffled_and_eight_loops():
 
 def test_spare_loops_are_unheard_until_errors_persist():
     never_right = TransformReward(gym.make("OneTwoAX-interleaved-v0"), lambda _: 0.0)
-    agent = BasalGanglia(never_right, loops=4).learn(280)
+    agent = BasalGanglia(never_right, loops=8).learn(280)
     silenced = copy.deepcopy(agent)
     silenced.circuit["motor"]["prefrontal_striatum"]["weight"][2:] = 0
     motor = [network.record(5, "motor.striatum").rates["motor.striatum"] for network in (agent, silenced)]
     np.testing.assert_array_equal(*motor)
     due = int(np.ceil(np.log(1 - 0.25) / np.log(1 - 1 / 1000)))
-    assert agent.learn(10).recruited_at.tolist() == [0, -1, due, -1]
+    assert agent.learn(10).recruited_at.tolist() == [0, -1, due, *[-1] * 5]
 
 
 def test_baseline_dopamine_teaches_nothing():
@@ -184,7 +184,7 @@ def test_rows_of_predict_are_independent(shaped):
 
 
 def test_a_new_process_goes_on_from_files_of_two_sizes_without_compiling(tmp_path):
-    saved = {tmp_path / str(loops): make(ALTERNATION, loops=loops).learn(9) for loops in (2, 4)}
+    saved = {tmp_path / str(loops): make(ALTERNATION, loops=loops).learn(9) for loops in (2, 8)}
     for path, agent in saved.items():
         agent.lesion("subthalamic")
         agent.save(path)

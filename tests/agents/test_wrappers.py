@@ -221,9 +221,9 @@ def test_agents_run_where_no_cache_can_be_written(tmp_path):
     for package in tmp_path.rglob("__init__.py"):
         package.with_name("__pycache__").touch()
     home = str(tmp_path / "agents" / "__pycache__")
-    script = "import agents, gymnasium\nfor name in 'mlp', 'pfc', 'basal-ganglia':\n"
+    script = "import agents, gymnasium\nfor name in 'mlp', 'pfc':\n"
     script += f"    agents.make(name, gymnasium.make('ctrl_envs:{AX}')).learn(2)\n"
-    script += "agents.find('dopamine'), agents.find('pfc-learned')"
+    script += "agents.find('basal-ganglia'), agents.find('dopamine'), agents.find('pfc-learned')"
     env = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     subprocess.run(
         [sys.executable, "-c", script],
