@@ -44,7 +44,7 @@ def test_the_code_runs(page, tmp_path):
     done = subprocess.run(
         [sys.executable, "page.py"],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "LOKY_MAX_CPU_COUNT": "1"},  # tests run side by side
         capture_output=True,
         text=True,
     )

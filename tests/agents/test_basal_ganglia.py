@@ -148,8 +148,8 @@ def test_steps_follow_the_tasks_timing(env, settings, onsets, responses, outcome
 
 
 def test_layer_sizes_follow_the_spaces():
-    record = make("SocialHierarchy-interleaved-v0", loops=3).record(1, every=400)
-    shapes = {name: rates.shape[1:] for name, rates in record.rates.items()}
+    agent = make("SocialHierarchy-interleaved-v0", loops=3)
+    shapes = {name: agent.state_dict()[name]["rate"].shape for name in agent.layers}
     assert shapes["input"] == (34,)
     assert shapes["prefrontal.subthalamic"] == (3, 34)
     assert shapes["prefrontal.striatum"] == (3, 25)

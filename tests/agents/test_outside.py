@@ -49,7 +49,13 @@ def test_dopamine_learns_a_t_maze():
 
 @pytest.mark.parametrize("name", [name for name in REWARD_LEARNERS if name != "ppo-pfc"])
 def test_every_step_is_a_trial_and_a_saved_agent_goes_on(name, tmp_path):
-    agent = agents.make(name, TMaze()).learn(64)
+    # The same size as in that agent's own tests, since each size is compiled anew.
+    size = (
+        {"loops": 1, "prefrontal_striatum_size": 1, "motor_striatum_size": 7}
+        if name == "basal-ganglia"
+        else {}
+    )
+    agent = agents.make(name, TMaze(), **size).learn(64)
     agent.save(tmp_path / "agent")
     loaded = agents.load(tmp_path / "agent")
     assert loaded.settings == agent.settings

@@ -124,7 +124,7 @@ def test_serial_parallel_dask_and_resumed_runs_agree(cli, tmp_path, tmp_path_fac
     assert_same_scores(out, tmp_path / "serial")
 
     with ExitStack() as exits:
-        address = cluster(exits, tmp_path_factory.mktemp("cluster"), 2, "--nthreads", "2", "--no-nanny")
+        address = cluster(exits, tmp_path_factory.mktemp("cluster"), 1, "--nthreads", "3", "--no-nanny")
         cli(*GRID, "--scheduler", address, "--out", "dask")
     assert_same_scores(tmp_path / "dask", tmp_path / "serial")
 

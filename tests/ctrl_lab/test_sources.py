@@ -128,6 +128,7 @@ def test_an_edited_equation_runs_again_and_is_never_pooled(tmp_path):
         "import sys, ctrl_lab; ctrl_lab.run(env='SocialHierarchy-blocked-v0', agent='pfc', jobs=1, probes=2, "
     )
     script += "seeds=sys.argv[1])"
+    script = "from ctrl_lab.report import page; page._plots = lambda *_: []; " + script  # which are slow
 
     def run_with(file, old, new, seeds):
         text = (tmp_path / file).read_text("utf-8")
