@@ -2,16 +2,21 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/.ready
 
-.PHONY: run test docs bench lock
+.PHONY: run test lint pytest docs bench lock
 
 run: $(READY) ## The default comparison, into results/
 	$(BIN)/python train.py
 
-test: docs ## The site, lint, types, layers and tests
+test: $(READY) ## The site, lint, types, layers and tests
+	$(MAKE) --jobs 2 lint pytest
+
+lint: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 docs: $(READY) ## The manual as a site, into site/

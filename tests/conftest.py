@@ -36,16 +36,11 @@ def own_registry():
 
 @pytest.fixture(autouse=True)
 def unsaved_figures(request, monkeypatch):
-    """Saving figures takes most of a small run's time. These files test other things, and only draw them."""
-    if request.path.stem in (
-        "test_like_with_like",
-        "test_measures",
-        "test_one_test",
-        "test_sources",
-        "test_tuning",
-        "test_types_and_transfer",
-        "test_what_runs",
-    ):
+    """Figures take most of a small run's time. These files test other things, and at most draw them."""
+    unsaved = "like_with_like", "measures", "one_test", "sources", "tuning", "types_and_transfer"
+    if request.path.stem.removeprefix("test_") in unsaved:
         monkeypatch.setattr(
             "ctrl_lab.report.page.save_plot", lambda plot, _: plot._asdict() | {"image": "", "inches": 1}
         )
+    elif request.path.stem in ("test_running", "test_what_runs"):
+        monkeypatch.setattr("ctrl_lab.report.page._plots", lambda *_: [])

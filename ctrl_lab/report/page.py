@@ -1,6 +1,7 @@
 """Writing a folder's tables, figures and report.html from its stored runs."""
 
 import base64
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -117,6 +118,7 @@ def _versions(results: Results) -> list[str]:
     return [f"{package} {version}" for package, version in sorted(used)]
 
 
+@cache
 def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("ctrl_lab.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
