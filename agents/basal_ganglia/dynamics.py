@@ -38,7 +38,7 @@ PUBLISHED_LOOPS = 2  # any further ones are spare
 INPUT_LIMIT = single(100)
 
 inlined = register_jitable(forceinline=True, **OPTIONS)
-"""As in `equations.py`, but with no entry point for Python. Those take a third of the compilation."""
+"""As in `equations.py`, but with no entry point for Python. Those take a fifth of the compilation."""
 compiled_slices = inlined(slices)
 
 

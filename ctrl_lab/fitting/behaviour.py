@@ -8,7 +8,7 @@ import pandas as pd
 from ctrl_envs import UNSCORED, Task
 from ctrl_lab.analysis.stats import difference, interval
 from ctrl_lab.fitting.people import Person
-from ctrl_lab.fitting.table import MISSED
+from ctrl_lab.fitting.table import is_judged
 
 PEOPLE = "people"
 
@@ -54,7 +54,7 @@ def _in_test(table: pd.DataFrame) -> pd.Series:
     A missed or unscored trial may lack feedback in training too, so it counts only beside a test trial.
     """
     withheld = ~table["feedback"]
-    telling = withheld.astype(float).where((table["target"] != UNSCORED) & (table["response"] != MISSED))
+    telling = withheld.astype(float).where(is_judged(table))
     test = withheld & ((telling.ffill() == 1) | (telling.bfill() == 1))
     return test if test.any() else pd.Series(table.index >= len(table) * 2 / 3)
 

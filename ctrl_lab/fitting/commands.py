@@ -19,7 +19,7 @@ from ctrl_lab.fitting.behaviour import as_data
 from ctrl_lab.fitting.model import Model, chances, models
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.fitting.people import Person, one_sided, read_people
-from ctrl_lab.fitting.report import ONE_SIDED, WRITTEN, Fits, write_report
+from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
 from ctrl_lab.fitting.table import MISSED
 from ctrl_lab.planning.conditions import Condition
 from ctrl_lab.planning.sources import sources
@@ -29,6 +29,10 @@ from ctrl_lab.storage.folder import is_whole, read_record, write_record
 
 Data: TypeAlias = str | PathLike | pd.DataFrame
 Mapper = Callable[..., Iterator[Any]]
+ONE_SIDED = (
+    "Odd and even trials show different stimuli, so settings are fitted on one kind of trial and scored on "
+    "another. Trial numbers may skip, so number the trials in a way that puts each kind in both halves."
+)
 
 
 def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits:
@@ -42,15 +46,15 @@ def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits
     for person in people:
         if not (person.answered(0).any() and person.answered(1).any()):
             raise ValueError(f"participant {person.name} needs responses on odd and on even trials.")
-    if one_sided(people):
-        warnings.warn(ONE_SIDED, stacklevel=2)
+    if warning := ONE_SIDED * one_sided(people):
+        warnings.warn(warning, stacklevel=2)
     _claim(folder, data)
     with open_pool(RunOptions(jobs=options.jobs)) as pool:
         spread: Mapper = pool.executor(pool.size).map if pool.executor else map
         records = {
             model.name: _fit_model(model, people, options, folder / "fits", spread) for model in candidates
         }
-    return write_report(folder, candidates, people, records, options)
+    return write_report(folder, candidates, people, records, options, warning)
 
 
 def likelihoods(

@@ -88,6 +88,7 @@ def _by_group(summary: pd.DataFrame, styles: Styles) -> Any:
             axes.errorbar(own[measure], at, xerr=errors, linestyle="", elinewidth=1, **styles[source])
         for stripe in range(0, len(groups), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f4f6", linewidth=0, zorder=-1)
+        axes.locator_params(axis="x", nbins=5)
         axes.set(xlabel=words(measure), ylim=(len(groups) - 0.5, -0.5))
     row[0].set_yticks(range(len(groups)), map(_wrapped, groups))
     row[1].axvline(0, color=GREY, linewidth=0.7, zorder=0)

@@ -10,15 +10,11 @@ from ctrl_lab.drawing import style
 from ctrl_lab.fitting import behaviour, figures
 from ctrl_lab.fitting.model import Model
 from ctrl_lab.fitting.options import FitOptions
-from ctrl_lab.fitting.people import Person, one_sided
+from ctrl_lab.fitting.people import Person
 from ctrl_lab.report.page import save_plot, template
 from ctrl_lab.storage.folder import write_bytes, write_csv
 
 WRITTEN = ("fits.csv", "models.csv", "behaviour.csv", "report.html")
-ONE_SIDED = (
-    "Odd and even trials show different stimuli, so settings are fitted on one kind of trial and scored on "
-    "another. Trial numbers may skip, so number the trials in a way that puts each kind in both halves."
-)
 
 
 class Fits(NamedTuple):
@@ -37,6 +33,7 @@ def write_report(
     people: list[Person],
     records: dict[str, list[dict[str, Any]]],
     options: FitOptions,
+    warning: str,
 ) -> Fits:
     rows = [
         _row(model, person, record)
@@ -59,7 +56,7 @@ def write_report(
         options=options,
         figures=drawn,
         reacts=task.reacts,
-        warning=ONE_SIDED * one_sided(people),
+        warning=warning,
     )
     write_bytes(folder / "report.html", page.encode())
     return fits

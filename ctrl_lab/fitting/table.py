@@ -50,8 +50,13 @@ def read_table(data: str | PathLike | pd.DataFrame, task: Task, features: Sequen
     return table
 
 
+def is_judged(table: pd.DataFrame) -> pd.Series:
+    """Which trials have both a target and a response, and so are right or wrong."""
+    return (table["target"] != UNSCORED) & (table["response"] != MISSED)
+
+
 def _check_feedback(table: pd.DataFrame) -> None:
-    judged = table[(table["target"] != UNSCORED) & (table["response"] != MISSED)]
+    judged = table[is_judged(table)]
     right = judged["target"] == judged["response"]
     if 0 < right.sum() < len(right) > FEW_TRIALS and right.equals(judged["feedback"]):
         raise ValueError(

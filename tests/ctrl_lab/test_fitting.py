@@ -59,6 +59,11 @@ def test_a_file_as_people_save_it_gives_the_same_result(data, how, tmp_path):
     pd.testing.assert_series_equal(likelihoods(tmp_path / "data.csv"), likelihoods(data))
 
 
+def test_the_order_of_a_files_rows_changes_no_likelihood(data, tmp_path):
+    data[::-1].to_csv(tmp_path / "data.csv", index=False)
+    np.testing.assert_array_equal(likelihoods(tmp_path / "data.csv")[::-1], likelihoods(data))
+
+
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
