@@ -6,17 +6,21 @@ import numpy as np
 
 from ctrl_envs import Steps
 
+# What `dopamine` did before it had these settings. Today's defaults must not stand in for them.
+DOPAMINE_BEFORE = {
+    **{"first_trust": 1.0, "revaluation": 0.0, "least_trust": 1.0, "doubt": 27.0},
+    # Format 1 had two slots, a cell for every term, and no limit on the terms that count.
+    **{"slots": 2, "patience": 15.0, "bias_step": -0.6, "without_spare_slow": 0.3, "without_spare_fast": 0.7},
+    **{"cells": 2**26, "span": 1024, "terms": 2**20, "faintest": 1e-5, "weakest": 1e-9, "slightest": 1e-3},
+    **{"without_slow": 0.05, "without_fast": 0.3, "together": 1.0, "alone": 0.1, "crowding": 0.0},
+    "novelty_weight": 5.0,
+}
+
 
 def saved_settings(saved: dict[str, Any]) -> dict[str, Any]:
-    """The settings under which an agent goes on as it did. Only `dopamine` has gained any."""
-    settings = saved["settings"]
-    if "novelty_steps" in settings and "slots" in saved["state"]:
-        settings = {"least_trust": 1.0} | settings
-    if saved["format_version"] > 1 or "memory_weights" not in saved["state"]:
-        return settings
-    # It had two slots, a cell for every term, and no limit on the terms that count.
-    limits = {"cells": 2**26, "span": 1024, "terms": 2**20, "faintest": 1e-5, "weakest": 1e-9}
-    return settings | limits | {"slots": 2, "crowding": 0.0}
+    """The settings under which an agent goes on as it did."""
+    dopamine = "novelty_steps" in saved["settings"] and "slots" in saved["state"]
+    return (DOPAMINE_BEFORE if dopamine else {}) | saved["settings"]
 
 
 def from_format_1(saved: dict[str, Any], agent: Any) -> None:

@@ -11,6 +11,7 @@ import pytest
 import agents
 import ctrl_lab
 from agents.archive import read_archive
+from agents.migrations import saved_settings
 from agents.sb3 import make_vec_env
 from ctrl_lab.cli import main
 
@@ -100,6 +101,10 @@ def test_a_newer_format_is_named(tmp_path):
         ctrl_lab.load(tmp_path)
 
 
-def test_a_dopamine_agent_from_before_least_trust_keeps_its_plasticity():
-    files = [file for file in TRAINED if file.stem == "dopamine"]
-    assert {agents.load(file).settings.least_trust for file in files} == {1}
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
+def test_a_saved_dopamine_agent_takes_no_setting_from_todays_defaults(folder):
+    file = folder / "trained" / "dopamine.npz"
+    settings = agents.load(file).settings.model_dump()
+    assert settings == saved_settings(read_archive(file))
+    then = {"without_slow": 0.05, "without_fast": 0.3, "least_trust": 1, "first_trust": 1, "revaluation": 0}
+    assert then.items() <= settings.items()

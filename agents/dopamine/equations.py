@@ -122,6 +122,8 @@ def slots_in_use(parameters: Any, synapses: Synapses) -> int:
 @equation
 def trust_in_pairs(parameters: Any, synapses: Synapses) -> float:
     """Equation 15: 1 / (1 + (Σ δ² / doubt)²). Lasting errors suggest that the stimulus is not enough."""
+    if synapses.frustration[0] == 0:
+        return parameters.first_trust
     return max(parameters.least_trust, 1 / (1 + (synapses.frustration[0] / parameters.doubt) ** 2))
 
 
@@ -304,14 +306,29 @@ def pay_for_gating(weights: np.ndarray, slot: np.ndarray, stimulus: np.ndarray, 
 
 
 @equation
-def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: float) -> None:
-    """Equation 13: ΔW = `step` c h̃ / Σ h̃ h, where `step` is α δ. Each preference moves by α δ c."""
-    total = 0.0
+def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: float) -> float:
+    """Equation 13: ΔW = `step` c h̃ / Σ h̃ h, where `step` is α δ. Each preference moves by α δ c.
+
+    Returns what the pairs of a channel with itself have gained together, as a multiple of c.
+    """
+    total, alone = 0.0, 0.0
     for term in range(terms.used[0]):
         total += terms.plasticity[term] * terms.activity[term]
+        if terms.parent[term] == PAIR and terms.slot[term] == terms.channel[term]:
+            alone += terms.plasticity[term]
     for term in range(terms.used[0]):
         for action in range(len(credit)):
             weights[terms.cell[term], action] += step / total * terms.plasticity[term] * credit[action]
+    return step / total * alone
+
+
+@equation
+def revalue_absent(weights: np.ndarray, percept: np.ndarray, credit: np.ndarray, step: float) -> None:
+    """Equation 16: ΔW_jj = -ρ Σ_i ΔW_ii / channels where y_j = 0, with ρ Σ_i ΔW_ii given as `step` c."""
+    channels = len(percept)
+    for channel in range(channels):
+        if percept[channel] == 0:
+            accumulate(weights[(channel * channels + channel) % len(weights)], credit, -step / channels)
 
 
 @equation
@@ -380,7 +397,8 @@ def learn(
     if abs(error) < parameters.slightest:
         return error
     feed_back(synapses.weights, terms, activity)
-    learn_values(synapses.weights, terms, activity.credit, parameters.value_rate * error)
+    gained = learn_values(synapses.weights, terms, activity.credit, parameters.value_rate * error)
+    revalue_absent(synapses.weights, activity.percept, activity.credit, parameters.revaluation * gained)
     for slot in range(slots_in_use(parameters, synapses)):
         weights, step = synapses.gate_weights[slot], parameters.gate_rate * error
         relax_gate(weights, activity.stimulus, parameters.gate_decay * error**2)

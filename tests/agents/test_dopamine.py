@@ -17,7 +17,8 @@ SEEDS = range(1000, 1005)
 
 def trials_to_criterion(env, seed, trials=800, **settings):
     agents.make("dopamine", env, seed=seed, **settings).learn(trials)
-    return env.unwrapped.clock.trials_to_criterion or np.inf
+    found = env.unwrapped.clock.trials_to_criterion
+    return np.inf if found is None else found
 
 
 def worst_accuracy(agent, env_id, steps=1500):
@@ -84,6 +85,16 @@ def test_one_setting_solves_every_task(env_id, trials):
         agent = agents.make("dopamine", gym.make(env_id), seed=seed).learn(trials)
         assert worst_accuracy(agent, env_id) >= 0.98
         assert ctrl_lab.evaluate(agent, env_id, seed).balanced_accuracy >= 0.98
+
+
+@pytest.mark.parametrize("env_id", ["DelayedResponse-interleaved-v0", "DelayedAlternation-interleaved-v0"])
+def test_one_trial_teaches_the_responses_to_two_stimuli(env_id):
+    seeds = range(1000, 1040)
+    usual, *lesioned = (
+        np.median([trials_to_criterion(gym.make(env_id), seed, 200, **settings) for seed in seeds])
+        for settings in ({}, {"first_trust": 1}, {"revaluation": 0})
+    )
+    assert usual <= 1 < min(lesioned)
 
 
 def test_lasting_errors_shift_learning_to_memory():
@@ -153,7 +164,7 @@ def test_a_recording_is_what_learn_does_step_by_step():
     assert recording.prediction_errors[:2].tolist() == [0, recording.rewards[1] - 0.5]
     assert not recording.gates[1::2].any()
     assert recording.memory[0] == pytest.approx(
-        np.outer([0.269, 0.881, 0, 0], recording.observations[0]), abs=1e-3
+        np.outer([0.269, 0.900, 0, 0], recording.observations[0]), abs=1e-3
     )
 
 

@@ -21,6 +21,7 @@ SETTINGS = DopamineSettings(
         "novelty_steps": 50,
     },
     **{"patience": 0, "faintest": 1e-9, "weakest": 1e-9},
+    **{"without_slow": 0.05, "without_fast": 0.3, "crowding": 3, "first_trust": 1, "revaluation": 0},
 )
 PARAMETERS = Parameters(**SETTINGS.model_dump())
 
@@ -244,3 +245,23 @@ def test_14_a_long_absence_makes_a_channel_new(gate_rate, weight):
 def test_15_errors_recruit_two_slots_at_a_time(synapses, frustration, slots):
     synapses.frustration[0] = frustration
     assert equations.slots_in_use(PARAMETERS._replace(slots=5, patience=10.0), synapses) == slots
+
+
+@pytest.mark.parametrize(("frustration", "trust"), [(0, 40), (1e-6, 1), (10, 0.5), (20, 0.2), (1e9, 0.1)])
+def test_15_pairs_take_the_first_error_and_less_of_lasting_ones(synapses, frustration, trust):
+    synapses.frustration[0] = frustration
+    parameters = PARAMETERS._replace(first_trust=40.0, doubt=10.0, least_trust=0.1)
+    assert equations.trust_in_pairs(parameters, synapses) == pytest.approx(trust)
+
+
+def test_16_absent_channels_lose_a_share_of_what_the_present_ones_gain(synapses):
+    def change(revaluation):
+        copied = type(synapses)(*map(np.copy, synapses))
+        state = run(copied, [[0, 1, 0, 0.5]])
+        equations.learn(PARAMETERS._replace(revaluation=revaluation), copied, *state, 2, 1.0)
+        return copied.weights - synapses.weights
+
+    expected, diagonal = change(0.0), np.arange(CHANNELS) * (CHANNELS + 1)
+    expected[diagonal[[0, 2]]] = -0.6 * expected[diagonal[[1, 3]]].sum(axis=0) / CHANNELS
+    assert abs(expected[diagonal]).min() > 1e-4
+    assert change(0.6) == pytest.approx(expected, abs=1e-6)
