@@ -121,7 +121,10 @@ def slots_in_use(parameters: Any, synapses: Synapses) -> int:
 
 @equation
 def trust_in_pairs(parameters: Any, synapses: Synapses) -> float:
-    """Equation 15: 1 / (1 + (Σ δ² / doubt)²). Lasting errors suggest that the stimulus is not enough."""
+    """Equation 15: 1 / (1 + (Σ δ² / doubt)²). Lasting errors suggest that the stimulus is not enough.
+
+    Before any error, the simplest guess is that it is.
+    """
     if synapses.frustration[0] == 0:
         return parameters.first_trust
     return max(parameters.least_trust, 1 / (1 + (synapses.frustration[0] / parameters.doubt) ** 2))
