@@ -322,7 +322,7 @@ def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: fl
     for term in range(terms.used[0]):
         for action in range(len(credit)):
             weights[terms.cell[term], action] += step / total * terms.plasticity[term] * credit[action]
-    return step / total * alone
+    return step / total * alone if alone else 0.0
 
 
 @equation
