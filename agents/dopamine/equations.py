@@ -177,6 +177,11 @@ def conjoin(parameters: Any, synapses: Synapses, activity: Activity, terms: Term
 
 
 @equation
+def pair_cell(first: int, second: int, channels: int, cells: int) -> int:
+    return (first * channels + second) % cells
+
+
+@equation
 def pair(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) -> None:
     """Equation 5: adds each product of two channels of the percept to the list."""
     percept, count, cells = activity.percept, terms.used[0], len(synapses.weights)
@@ -185,7 +190,7 @@ def pair(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) 
     for first in attended:
         for second in attended:
             if second <= first:
-                terms.cell[count], terms.parent[count] = (first * len(percept) + second) % cells, PAIR
+                terms.cell[count], terms.parent[count] = pair_cell(first, second, len(percept), cells), PAIR
                 terms.slot[count], terms.channel[count] = first, second
                 terms.activity[count] = percept[first] * percept[second]
                 together = parameters.together * activity.associability[second]
@@ -322,7 +327,7 @@ def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: fl
     for term in range(terms.used[0]):
         for action in range(len(credit)):
             weights[terms.cell[term], action] += step / total * terms.plasticity[term] * credit[action]
-    return step / total * alone if alone else 0.0
+    return step / total * alone if alone else 0.0  # with no terms, the total is 0 too
 
 
 @equation
@@ -331,7 +336,7 @@ def revalue_absent(weights: np.ndarray, percept: np.ndarray, credit: np.ndarray,
     channels = len(percept)
     for channel in range(channels):
         if percept[channel] == 0:
-            accumulate(weights[(channel * channels + channel) % len(weights)], credit, -step / channels)
+            accumulate(weights[pair_cell(channel, channel, channels, len(weights))], credit, -step / channels)
 
 
 @equation
