@@ -2,7 +2,6 @@
 
 import platform
 import random
-import sys
 import tempfile
 import threading
 import time
@@ -34,8 +33,8 @@ HINT = (
     "For a Stable-Baselines3 model, subclass agents.sb3.Sb3Agent. For a vector loop of your own, get the "
     "copies from agents.make_vector_env(env, num_envs). docs/add-an-agent.md shows both."
 )
-# Stable-Baselines3 draws from global generators, so a worker's threads must not run side by side.
-_ONE_AT_A_TIME = threading.Lock()
+# Agents draw from global generators, so a worker's threads must not run side by side.
+ONE_AT_A_TIME = threading.RLock()
 
 
 class Outcome(NamedTuple):
@@ -47,7 +46,7 @@ class Outcome(NamedTuple):
 def attempt(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
     """Train runs that share their probe trials. One that fails takes no other with it."""
     try:
-        with _ONE_AT_A_TIME, threadpool_limits(1):
+        with ONE_AT_A_TIME, threadpool_limits(1):
             return _train(runs, options)
     except (Exception, SystemExit):
         error = traceback.format_exc()
@@ -201,10 +200,12 @@ class ActiveRun:
 
 def _seed_global_generators(seed: int) -> None:
     """A user's agent may draw from them, as PyTorch's layers do."""
+    import torch
+    import tqdm.rich  # noqa: F401 (Stable-Baselines3 loads it, and loading it draws from `random`)
+
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+    torch.manual_seed(seed)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -14,13 +15,13 @@ from ctrl_lab.planning.modules import is_users_own
 from ctrl_lab.planning.sources import differs_here
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import Pool
-from ctrl_lab.running.runner import Outcome, attempt
+from ctrl_lab.running.runner import ONE_AT_A_TIME, Outcome, attempt
 
 WORKER_DIED = "WorkerDied: the worker process was killed, ran out of memory or crashed during this run."
 
 
 def outcomes(jobs: list[list[Run]], options: RunOptions, pool: Pool) -> Iterator[tuple[Run, Outcome]]:
-    """Each run with its outcome, as soon as its job ends. After a death, each run that was hit goes alone."""
+    """Each run with its outcome, as soon as its job ends. The runs of a job that fails each go alone."""
     if pool.executor is None:
         yield from (pair for job in jobs for pair in zip(job, attempt(job, options), strict=True))
         return
@@ -37,19 +38,26 @@ def outcomes(jobs: list[list[Run]], options: RunOptions, pool: Pool) -> Iterator
             pool.wait_for_workers()
         for future in done:
             job = running.pop(future)
-            if not isinstance(future.exception(), pool.death):
-                yield from zip(job, future.result(), strict=True)
+            result = WORKER_DIED if isinstance(future.exception(), pool.death) else future.result()
+            if isinstance(result, list):
+                yield from zip(job, result, strict=True)
             elif future is alone:
-                yield job[0], Outcome(error=WORKER_DIED)
+                yield job[0], Outcome(error=result)
             else:
                 suspects.extend([run] for run in job)
 
 
-def _work(packed: bytes, options: RunOptions) -> list[Outcome]:
-    job = pickle.loads(packed)
-    if module := differs_here(job[0].condition.record.sources):
-        return [Outcome(error=f"The worker has another version of {module} than the command.")] * len(job)
-    return attempt(job, options)
+def _work(packed: bytes, options: RunOptions) -> list[Outcome] | str:
+    """The job's outcomes, or why the worker could not load it."""
+    # Unpickling imports modules. That may seed a generator, and Python 3.11 cannot parse in two threads.
+    with ONE_AT_A_TIME:
+        try:
+            job = pickle.loads(packed)
+        except (Exception, SystemExit):
+            return traceback.format_exc()
+        if module := differs_here(job[0].condition.record.sources):
+            return [Outcome(error=f"The worker has another version of {module} than the command.")] * len(job)
+        return attempt(job, options)
 
 
 def _packed(job: list[Run]) -> bytes:

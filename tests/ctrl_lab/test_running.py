@@ -41,6 +41,36 @@ class Guesser(agents.find("random")):
         actions, memory = super().act(*arguments)
         return actions * (np.nan if self.fault == "nan" else 1), memory
 """
+USES_LIBRARIES = """
+import time
+import numpy as np
+import agents, absent, seeding
+
+class Slow(agents.find("random")):
+    def learn(self, trials):
+        time.sleep(2)
+        self.predict_rng = np.random.default_rng(np.random.randint(1000))
+        return super().learn(trials)
+
+class Seeding(agents.find("random")):
+    library = seeding
+
+class Absent(agents.find("random")):
+    library = absent
+"""
+IMPORTS_LATE = """
+import random
+import numpy as np
+import agents
+
+class Late(agents.find("random")):
+    def learn(self, trials):
+        import sb3_contrib, torch
+        assert torch.rand(()) == torch.rand((), generator=torch.Generator().manual_seed(7))
+        assert random.random() == random.Random(7).random()
+        assert np.random.random() == np.random.RandomState(7).random()
+        return super().learn(trials)
+"""
 CURRICULUM = """
 from dataclasses import dataclass
 from ctrl_envs import Curriculum, Phase
@@ -135,6 +165,29 @@ def test_a_small_cluster_is_used_and_a_run_that_kills_its_worker_is_listed(cli, 
         address = cluster(exits, tmp_path_factory.mktemp("cluster"), 1, "--nthreads", "1")
         assert "seed 1: WorkerDied" in cli(*arguments, "--set", "fault=die", "--scheduler", address, status=1)
     assert pd.read_csv(tmp_path / "results" / "summary.csv")["seed"].tolist() == [0, 2]
+
+
+def test_what_one_job_imports_on_a_worker_leaves_other_runs_alone(cli, tmp_path, tmp_path_factory):
+    """One library seeds numpy as it loads, while a run is under way, and the worker lacks another."""
+    there = tmp_path_factory.mktemp("cluster")
+    (tmp_path / "uses.py").write_text(USES_LIBRARIES)
+    (tmp_path / "absent.py").write_text("")
+    for folder in (tmp_path, there):
+        (folder / "seeding.py").write_text("import time, numpy\ntime.sleep(1)\nnumpy.random.seed(5)")
+    arguments = ["run", "--env", "Trees-blocked-v0", "--seeds", 1, "--trials", 9, "--probes", 0]
+    arguments += ["--agent", "uses:Slow", "uses:Seeding"]
+    cli(*arguments, "--jobs", 1, "--out", "serial")
+    with ExitStack() as exits:
+        address = cluster(exits, there, 1, "--nthreads", "3", "--no-nanny")
+        said = cli(*arguments, "uses:Absent", "--scheduler", address, "--out", "dask", status=1)
+    assert "uses:Absent on Trees-blocked-v0, seed 0: ModuleNotFoundError: No module named 'absent'" in said
+    assert_same_scores(tmp_path / "dask", tmp_path / "serial")
+
+
+def test_a_new_worker_seeds_the_libraries_that_an_agent_imports_inside_a_method(tmp_path):
+    (tmp_path / "late.py").write_text(IMPORTS_LATE)
+    results = run_guesser(tmp_path / "out", agent="late:Late", seeds=1, first_seed=7, probes=0, jobs=2)
+    assert results.summary["seed"].tolist() == [7]
 
 
 @pytest.mark.parametrize("flags", [["--jobs", 1, "--seeds", 3], ["--seeds", 1, "--first-seed", 1]])
