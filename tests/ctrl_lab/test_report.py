@@ -54,6 +54,13 @@ def test_without_tests_there_is_no_mastery(tmp_path):
     assert np.isnan(results.leaderboard["trials_to_mastery"][0])
 
 
+@pytest.mark.parametrize("probes", [0, 2])
+def test_figures_have_a_heading_and_a_link_only_if_there_are_any(tmp_path, probes):
+    keys = {"seeds": 1, "trials": 9, "probes": probes, "jobs": 1, "out": tmp_path}
+    ctrl_lab.run(env="OneTwoAX-interleaved-v0", agent=["random", "majority"], **keys)
+    assert (tmp_path / "report.html").read_text("utf-8").count(">Figures<") == (2 if probes else 0)
+
+
 def test_a_ratio_of_speeds_is_that_of_the_geometric_means(results):
     row = results.compare("ppo-pfc", "pfc").query(f"env == '{IDS[1]}' and measure.str.contains('mastery')")
     own = results.summary.query(f"env == '{IDS[1]}'").pivot(
