@@ -28,7 +28,11 @@ bench: $(READY) ## Time each path beside its peer
 lock: $(READY) ## Pin what is installed now
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
 
-$(READY): pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock --editable ".[dev]" --config-settings editable_mode=compat
+.venv/pyvenv.cfg: .python-version
+	$(if $(shell $(PYTHON) -c 'import sys; print("yes" if sys.version_info >= (3, 15) else "")'),,\
+	$(error ctrl-envs needs Python 3.15 or later, so name one as in make PYTHON=python3.15))
+	$(PYTHON) -m venv --clear .venv
+
+$(READY): .venv/pyvenv.cfg pyproject.toml requirements.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable ".[dev]"
 	touch $@
