@@ -4,9 +4,7 @@ import math
 import resource
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
-Key = TypeVar("Key")
 Work = Callable[[], float]
 """Does a slice of work, and returns how many units (steps, updates) that was."""
 Timer = Callable[[], float]
@@ -50,7 +48,7 @@ def calls(call: Callable[[], object], count: int = 1, units: float = 1) -> Timer
     return timer(work)
 
 
-def best(timers: Mapping[Key, Timer], repeats: int = 3) -> dict[Key, float]:
+def best[Key](timers: Mapping[Key, Timer], repeats: int = 3) -> dict[Key, float]:
     """Each timer's least time. They take turns, so that a slow spell of the machine meets them all."""
     rounds = [{key: measure() for key, measure in timers.items()} for _ in range(repeats)]
     times = {key: [one[key] for one in rounds] for key in timers}
