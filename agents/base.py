@@ -1,6 +1,5 @@
 """What all agents share: Stable-Baselines3's `learn`, `predict` and `save`."""
 
-import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -16,7 +15,8 @@ from agents.layers import Layers, softmax
 from agents.registry import name_of
 from agents.settings import Settings
 from ctrl_envs import Steps
-from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, whole_number
+from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, signature, whole_number
+lazy from agents.vector_env import SharedClockVectorEnv
 
 __all__ = ["Agent", "Layers", "Memory", "Settings", "learn_together"]
 
@@ -101,8 +101,6 @@ class Agent:
 
     def make_vector_env(self, num_envs: int) -> gym.vector.VectorEnv:
         """Copies of the environment on one clock, for a `train` of your own. Call this in `__init__`."""
-        from agents.vector_env import SharedClockVectorEnv
-
         self.cursor = CursorInCopies(self.env, self.seed, num_envs)
         return SharedClockVectorEnv(self.cursor.envs)
 
@@ -196,7 +194,7 @@ class Agent:
         """
         return None
 
-    def settled(self) -> "Agent | None":
+    def settled(self) -> Agent | None:
         """For an agent with a control signal: itself, as it is when no earlier cue has left a trace."""
         return None
 
@@ -302,7 +300,7 @@ def inherits(agent: object, base: type, *methods: str) -> bool:
 
 def constructor_arguments(kind: type) -> dict[str, Any]:
     """The named arguments of an agent's constructor, past `env` and `seed`, with their defaults."""
-    _, *parameters = inspect.signature(kind).parameters.values()
+    _, *parameters = signature(kind).parameters.values()
     named = [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
     return {
         one.name: None if one.default is one.empty else one.default for one in named if one.name != "seed"

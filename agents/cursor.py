@@ -14,6 +14,7 @@ from gymnasium.spaces import Box, Discrete
 from agents.wrappers import Effects, effects_of
 from ctrl_envs import Layout, TaskEnv, Timing
 from ctrl_envs.env import Bookmark
+lazy from agents.vec_env import copies_of
 
 
 class Cursor:
@@ -103,8 +104,6 @@ class CursorInCopies(Cursor):
     """For an agent that learns from many copies of its environment, which keep their own bookmarks."""
 
     def __init__(self, env: gym.Env, seed: int, count: int) -> None:
-        from agents.vec_env import copies_of
-
         super().__init__(env, seed)
         self.envs = copies_of(env, count, seed)
         self.envs.guarded = False  # the bookmark undoes whatever else is done to them

@@ -66,7 +66,7 @@ def _feedforward(state: dict[str, Any], fresh: dict[str, Any]) -> None:
     inputs = _widened(np.hstack([batch["cues"], batch["slots"]]), fresh["pending"]["inputs"])
     starts, targets = np.zeros(len(inputs), bool), batch["targets"].argmax(axis=1)
     state["pending"] = {"inputs": inputs, "starts": starts, "targets": targets}
-    state["encoder"] = list(map(_widened, state.pop("memory"), fresh["encoder"]))
+    state["encoder"] = list(map(_widened, state.pop("memory"), fresh["encoder"], strict=True))
     state |= {"updates": old["updates"], "hidden": [], "randomness": fresh["randomness"]}
 
 
@@ -74,7 +74,7 @@ def _stable_baselines(state: dict[str, Any], fresh: dict[str, Any]) -> None:
     state["weights"] = _with_zeros(state["weights"], fresh["weights"])
     if isinstance(state.get("memory"), list):  # ppo-pfc, whose inputs have grown by those channels
         extra = next((w.shape[1] for name, w in fresh["weights"].items() if "other_weight" in name), 0)
-        state["memory"] = list(map(_widened, state["memory"], fresh["memory"]))
+        state["memory"] = list(map(_widened, state["memory"], fresh["memory"], strict=True))
         for table, name in (state["rollout"]["rows"], "observations"), (state["counters"], "last_obs"):
             if table.get(name) is not None:
                 table[name] = np.pad(table[name], [(0, 0)] * (table[name].ndim - 1) + [(0, extra)])

@@ -24,7 +24,7 @@ class GlobalRandomness:
     def in_force(self) -> Iterator[None]:
         """Put this state in the global generators, and the caller's back afterwards."""
         with _IN_USE, torch_defaults():
-            callers = np.random.get_bit_generator(), _get_state()  # type: ignore[attr-defined]
+            callers = np.random.get_bit_generator(), _get_state()
             _set_state(_GENERATOR, self.state)
             try:
                 yield
@@ -56,6 +56,6 @@ def _get_state() -> dict[str, Any]:
 
 
 def _set_state(generator: np.random.BitGenerator, state: dict[str, Any]) -> None:
-    np.random.set_bit_generator(generator)  # type: ignore[attr-defined]
+    np.random.set_bit_generator(generator)
     np.random.set_state(state["numpy"])
     torch.set_rng_state(torch.tensor(state["torch"]))

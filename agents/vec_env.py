@@ -27,7 +27,7 @@ Seeds = Sequence[int | None]
 
 def make_vec_env(
     env: str | gym.Env, n_envs: int = 1, seed: int | None = None, **options: Any
-) -> "SharedClockVecEnv":
+) -> SharedClockVecEnv:
     """Copies of an environment that go through one curriculum together, for a Stable-Baselines3 model.
 
     Args:

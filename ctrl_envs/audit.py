@@ -32,7 +32,7 @@ def audit(task: Task) -> None:
                 shapes.add(first.stimuli.shape[2:])
                 if len(shapes) > 1:
                     raise ValueError(f"a step's stimulus needs one shape throughout, not {sorted(shapes)}.")
-                if not all(all(map(np.array_equal, first, other)) for other in again):
+                if not all(all(map(np.array_equal, first, other, strict=True)) for other in again):
                     raise ValueError(
                         "the same options and seed gave different trials. "
                         "Draw every random number from `rng`, and keep no state between calls."

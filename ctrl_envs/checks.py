@@ -1,8 +1,10 @@
 """Checks of what users type. Each returns the clean value or raises a ValueError that names the cause."""
 
 import difflib
+import inspect
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from annotationlib import Format
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -77,3 +79,8 @@ def located(place: object) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Of a user's function or class, whose annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

@@ -1,7 +1,6 @@
 """A paradigm is a task with a curriculum. It is built from what users give, and stored as plain data."""
 
 import hashlib
-import inspect
 import json
 import pkgutil
 import re
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ctrl_envs.audit import audit
-from ctrl_envs.checks import matching, one_of, with_keys
+from ctrl_envs.checks import matching, one_of, signature, with_keys
 from ctrl_envs.curricula import LIBRARY, FavourWeakest
 from ctrl_envs.files import read_curriculum
 from ctrl_envs.phases import Curriculum, Phase
@@ -38,7 +37,7 @@ class Paradigm:
     test_order: str = field(default="shuffled", compare=False)
 
     @classmethod
-    def build(cls, task: TaskLike, curriculum: CurriculumLike, **options: Any) -> "Paradigm":
+    def build(cls, task: TaskLike, curriculum: CurriculumLike, **options: Any) -> Paradigm:
         """Each option goes to the task's constructor or to the curriculum's function, whichever takes it."""
         task, curriculum = find_task(task), find_curriculum(curriculum)
         for_task, for_curriculum = task_defaults(task), curriculum_defaults(curriculum)
@@ -73,7 +72,7 @@ class Paradigm:
         return fingerprint(self.to_data())
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Paradigm":
+    def from_data(cls, data: dict[str, Any]) -> Paradigm:
         """The inverse of `to_data`. It imports the module of a user's own task or phase."""
         phases = [locate(phase["class"], Phase)(**phase["options"]) for phase in data["phases"]]
         task = locate(data["task"]["class"], Task)(**data["task"]["options"])
@@ -133,13 +132,13 @@ def find_curriculum(curriculum: CurriculumLike) -> Curriculum | Callable[..., Cu
 def task_defaults(task: type[Task] | Task) -> dict[str, Any]:
     if isinstance(task, Task):
         return task_options(task)
-    return {name: one.default for name, one in inspect.signature(task).parameters.items()}
+    return {name: one.default for name, one in signature(task).parameters.items()}
 
 
 def curriculum_defaults(curriculum: object) -> dict[str, Any]:
     if not callable(curriculum):
         return {}
-    if not (parameters := list(inspect.signature(curriculum).parameters.values())):
+    if not (parameters := list(signature(curriculum).parameters.values())):
         raise ValueError("a curriculum's function must take the task as its first argument.")
     return {one.name: one.default for one in parameters[1:]}
 

@@ -99,7 +99,7 @@ class Phase:
         ]
         return "; ".join(part for part in parts if part)
 
-    def fitted(self, task: Task) -> "Phase":
+    def fitted(self, task: Task) -> Phase:
         """The same phase with its contexts and variant spelt out in the task's own names."""
         weights = with_keys(self.weights or dict.fromkeys(task.contexts, 1), task.contexts, "context")
         return replace(
@@ -160,13 +160,13 @@ class Curriculum:
         """For each phase, the fewest trials that can come before it."""
         return list(accumulate((phase.shortest or 0 for phase in self.phases[:-1]), initial=0))
 
-    def divided(self, copies: int) -> "Curriculum":
+    def divided(self, copies: int) -> Curriculum:
         """One copy's part of each phase's length, rounded up."""
         return replace(
             self, phases=[replace(p, trials=p.trials and -(-p.trials // copies)) for p in self.phases]
         )
 
-    def fitted(self, task: Task) -> "Curriculum":
+    def fitted(self, task: Task) -> Curriculum:
         """The same curriculum in the task's own names. Streams and clocks need this form."""
         phases = []
         for place, phase in enumerate(self.phases, 1):

@@ -1,6 +1,7 @@
 """A step as text or as a picture."""
 
 import numpy as np
+lazy from PIL import Image, ImageDraw
 
 from ctrl_envs.task import Task
 
@@ -18,8 +19,6 @@ def render(task: Task, observation: np.ndarray, mode: str | None) -> str | np.nd
 
 def _picture(stimulus: str, choices: str, observation: np.ndarray) -> np.ndarray:
     """The stimulus above the choices, and the raw channels in a strip along the bottom."""
-    from PIL import Image, ImageDraw
-
     image = Image.new("RGB", (WIDTH, HEIGHT), "white")
     pen = ImageDraw.Draw(image)
     largest = 56 if len(stimulus) < 8 else 24  # symbols, or words

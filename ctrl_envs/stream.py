@@ -33,7 +33,7 @@ class Steps(NamedTuple):
     episode_starts: np.ndarray
 
     @classmethod
-    def join(cls, pieces: list["Steps"]) -> "Steps":
+    def join(cls, pieces: list[Steps]) -> Steps:
         return pieces[0] if len(pieces) == 1 else cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 

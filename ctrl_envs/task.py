@@ -1,6 +1,5 @@
 """What a task declares. A task says what is shown and what is correct, and knows no schedule or agent."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctrl_envs.checks import one_of
+from ctrl_envs.checks import one_of, signature
 
 BLANK = -1  # in place of a channel: nothing is lit
 UNSCORED = -1  # in place of a target: no response is scored
@@ -147,7 +146,7 @@ class Task(ABC):
 
 def task_options(task: Task) -> dict[str, Any]:
     """The arguments that build this task again."""
-    names = inspect.signature(type(task)).parameters
+    names = signature(type(task)).parameters
     if lost := [name for name in names if not hasattr(task, name)]:
         raise ValueError(
             f"{type(task).__name__} must keep its argument {lost[0]!r} as an attribute of that name, "

@@ -1,22 +1,29 @@
 """Experiments: run, store, analyse and report them. The heavy libraries load on first use."""
 
-import pkgutil
-from typing import Any
+lazy from ctrl_lab.analysis.evaluate import evaluate
+lazy from ctrl_lab.analysis.measures import measure
+lazy from ctrl_lab.analysis.representations import distance_matrix, flat_map, stimuli
+lazy from ctrl_lab.analysis.results import Results, load
+lazy from ctrl_lab.commands import benchmark, reproduce, run, tune
+lazy from ctrl_lab.fitting.commands import fit, likelihoods, simulate
+lazy from ctrl_lab.planning.experiment import Experiment
+lazy from ctrl_lab.report.geometry import plot_geometry
 
-_HOMES = {
-    "Experiment": "planning.experiment",
-    "evaluate": "analysis.evaluate",
-    "measure": "analysis.measures",
-    **dict.fromkeys(("Results", "load"), "analysis.results"),
-    **dict.fromkeys(("run", "tune", "benchmark", "reproduce"), "commands"),
-    **dict.fromkeys(("fit", "likelihoods", "simulate"), "fitting.commands"),
-    **dict.fromkeys(("stimuli", "distance_matrix", "flat_map"), "analysis.representations"),
-    "plot_geometry": "report.geometry",
-}
-__all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'ctrl_lab' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"ctrl_lab.{_HOMES[name]}:{name}")
+__all__ = [
+    "Experiment",
+    "Results",
+    "benchmark",
+    "distance_matrix",
+    "evaluate",
+    "fit",
+    "flat_map",
+    "likelihoods",
+    "load",
+    "measure",
+    "plot_geometry",
+    "reproduce",
+    "run",
+    "simulate",
+    "stimuli",
+    "tune",
+]

@@ -1,13 +1,11 @@
-"""The command line. Each command imports what it needs, so that help and lists come quickly."""
+"""The command line. The commands' modules load on first use, so that help and lists come quickly."""
 
-import gc
 import importlib
 import io
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,8 +15,15 @@ from tyro.conf import Positional, arg
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.terminal.flags import Words, flags_of, given, parse_settings
+from ctrl_lab.terminal.flags import Words, flags_of, given, joined, parse_settings
 from ctrl_lab.tuning.options import SearchOptions
+lazy import ctrl_lab
+lazy from ctrl_lab import commands
+lazy from ctrl_lab.report.page import write_report
+lazy from ctrl_lab.running import pool
+lazy from ctrl_lab.terminal import play, preview
+lazy from ctrl_lab.terminal.catalogue import catalogue as print_catalogue
+lazy from ctrl_lab.terminal.tables import closing_table, print_comparison, print_fits
 
 BENCHMARK = Path(__file__).with_name("benchmark.toml")
 ExperimentFlags: Any = flags_of(Experiment, "tuned", "search_runs")
@@ -87,7 +92,7 @@ def benchmark(
         out: The results folder.
     """
     keys = {name: value for name, value in (("seeds", seeds), ("first_seed", first_seed)) if value}
-    _train("benchmark", None, out=out, agent=[*chain(*agent)], env=[*chain(*env)], **keys, **given(options))
+    _train("benchmark", None, out=out, agent=joined(agent), env=joined(env), **keys, **given(options))
 
 
 def fit(
@@ -99,18 +104,12 @@ def fit(
         data: A table with a row for each trial.
         out: The folder for the fits and their report.
     """
-    from ctrl_lab.fitting.commands import fit
-    from ctrl_lab.terminal.tables import print_fits
-
-    print_fits(fit(data, out=out, **given(options)))
+    print_fits(ctrl_lab.fit(data, out=out, **given(options)))
 
 
 def compare(folder: Positional[Folder], first: Positional[str], second: Positional[str]) -> None:
     """Compare any two agents of a results folder, named as on its leaderboard."""
-    from ctrl_lab.analysis.results import load
-    from ctrl_lab.terminal.tables import print_comparison
-
-    print_comparison(load(folder).compare(first, second))
+    print_comparison(ctrl_lab.load(folder).compare(first, second))
 
 
 def reproduce(
@@ -133,18 +132,13 @@ def reproduce(
 
 def report(folder: Positional[Folder], measures: Measures = ()) -> None:
     """Write a results folder's tables and report again."""
-    from ctrl_lab.report.page import write_report
-    from ctrl_lab.terminal.tables import closing_table
-
     _import(measures)
     closing_table(write_report(folder))
 
 
 def catalogue(agent: Positional[str | None] = None) -> None:
     """List the environments, curricula, agents and papers, or one agent's settings."""
-    from ctrl_lab.terminal.catalogue import catalogue
-
-    catalogue(agent)
+    print_catalogue(agent)
 
 
 def _viewer(name: str, summary: str) -> Callable[..., None]:
@@ -155,9 +149,7 @@ def _viewer(name: str, summary: str) -> Callable[..., None]:
         trials: Annotated[Number, arg(help="How many trials to cover.")] = None,
         set: Annotated[Words, arg(metavar="KEY=VALUE...", help="Options of the task or curriculum.")] = (),
     ) -> None:
-        from ctrl_lab.terminal import play, preview
-
-        title, paradigm = preview.find_paradigm(what, env, parse_settings(chain(*set)))
+        title, paradigm = preview.find_paradigm(what, env, parse_settings(joined(set)))
         {"show": preview.show, "play": play.play}[name](title, paradigm, seed, trials)
 
     view.__doc__ = summary
@@ -179,7 +171,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _import(modules: Words) -> None:
-    for module in chain(*modules):
+    for module in joined(modules):
         try:
             importlib.import_module(module.removesuffix(".py"))
         except ImportError as error:
@@ -187,20 +179,14 @@ def _import(modules: Words) -> None:
 
 
 def _train(command: str, what: str | None, **keys: Any) -> None:
-    from ctrl_lab.running import pool
-
     pool.collect_rarely()
     with nullcontext() if keys.get("scheduler") else pool.warming_up():
-        from ctrl_lab import commands
-        from ctrl_lab.terminal.tables import closing_table
-
         warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
         try:
             closing_table(getattr(commands, command)(*[what] * (what is not None), isolate=True, **keys))
         except commands.RunsFailed as failure:
             closing_table(failure.results)
             sys.exit(f"error: {failure}")
-    gc.freeze()  # spares the interpreter a last search for garbage as it exits
 
 
 def main(argv: Sequence[str] | None = None) -> None:

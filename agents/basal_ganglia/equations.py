@@ -5,19 +5,17 @@ Times are in milliseconds. A deviation is a cell's rate minus the mean rate of i
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Only multiplications and additions are fused. More `fastmath` would make results depend on the vector width.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
-def inlined(function: Function) -> Function:
-    """Compile a function into its callers. It has no cache of its own, which would miss edits elsewhere."""
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function into its callers."""
     return numba.njit(forceinline=True, **OPTIONS)(function)
 
 

@@ -4,7 +4,6 @@ import collections
 import functools
 import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -16,7 +15,7 @@ from agents.basal_ganglia.equations import OPTIONS, single
 from agents.basal_ganglia.settings import BasalGangliaSettings, Pathways
 
 # Read on import, so that an edit made later is not taken for the code that this process runs.
-SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+compiling.source_version(__name__)
 
 FIELDS = [
     name for name, field in BasalGangliaSettings.model_fields.items() if field.annotation in (float, bool)
@@ -48,9 +47,8 @@ def compiled(dtype: np.dtype) -> Callable[..., None]:
         for time in range(start, stop):
             step(circuit[()], p, intact, single(reward * (1 - p.reward_decay) ** time), due, learning)
 
-    # numba watches this file alone, and names its cache files and machine code after the function. A name
-    # for each size and version of the sources keeps any one of them from being run in place of another.
-    simulate.__qualname__ = "simulate_" + hashlib.sha256(SOURCES + str(dtype).encode()).hexdigest()[:16]
+    # numba names its cache files and machine code after the function, so each size needs its own name.
+    simulate.__qualname__ = "simulate_" + hashlib.sha256(str(dtype).encode()).hexdigest()[:12]
     example = np.zeros((), dtype), *parameters(BasalGangliaSettings()), 0, 0, 0.0, True, True
     return compiling.compiled(cast(Any, simulate), nogil=True, **OPTIONS).compile(
         tuple(map(numba.typeof, example))

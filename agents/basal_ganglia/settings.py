@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from agents.base import Settings
+from agents.settings import Settings
 from ctrl_envs.checks import one_of
 
 TimeConstant = Annotated[float, Field(ge=1, le=10**6)]  # below 1 ms, an Euler step overshoots

@@ -1,21 +1,16 @@
-"""The agent's equations, numbered as in docs/dopamine.md, and the order in which a step applies them.
-
-All compiled code is in this file, because numba's cache notices edits to one file only.
-"""
+"""The agent's equations, numbered as in docs/dopamine.md, and the order in which a step applies them."""
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from agents.compiling import compiled
 from agents.dopamine.network import FAST, PAIR, ROOT, SLOW, Activity, Circuit, Synapses, Terms
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def equation(function: Function) -> Function:
+def equation[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled without reference counts: an equation allocates nothing, and they outweigh its arithmetic."""
     options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return compiled(function, forceinline=True, **options)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agents.base import Settings
+from agents.settings import Settings
 
 
 class DopamineSettings(Settings):

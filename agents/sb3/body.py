@@ -46,7 +46,7 @@ class Controlled(CopyableVecEnvWrapper):
         observations, rewards, ended, infos = self.venv.step_wait()
         for copy in ended.nonzero()[0].tolist():
             last, memory = infos[copy]["terminal_observation"], tuple(part[[copy]] for part in self.memory)
-            inputs = self.prefrontal(np.float32(last)[None, None], np.zeros((1, 1), bool), memory)  # type: ignore[index]
+            inputs = self.prefrontal(np.float32(last)[None, None], np.zeros((1, 1), bool), memory)
             infos[copy]["terminal_observation"] = inputs[0, 0]
         return self._show(observations, ended), rewards, ended, infos
 

@@ -1,6 +1,5 @@
 """An algorithm with its own defaults as an agent, for `--agent stable_baselines3:DQN`."""
 
-import inspect
 from functools import cache
 from typing import Any
 
@@ -10,6 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from agents.base import Settings
 from agents.sb3.adapter import Sb3Agent
+from ctrl_envs.checks import signature
 
 NOT_SETTINGS = ("seed", "device", "verbose", "stats_window_size")
 
@@ -27,7 +27,7 @@ def agent_for(algorithm: type) -> type:
     """Its settings are `n_envs`, `policy_kwargs` and the algorithm's arguments that are numbers or flags."""
     fields: dict[str, Any] = {"n_envs": (int, Field(1, ge=1)), "policy_kwargs": (dict[str, Any] | None, None)}
     for base in reversed(algorithm.__mro__[:-1]):  # a subclass may pass its arguments on
-        parameters = inspect.signature(base).parameters
+        parameters = signature(base).parameters
         if not any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
             fields = {name: fields[name] for name in ("n_envs", "policy_kwargs")}
         for name, one in parameters.items():

@@ -21,7 +21,7 @@ from ctrl_lab.storage.records import ConditionRecord, RunRecord
 Columns = dict[str, Any]
 
 
-def load(folder: str | PathLike) -> "Results":
+def load(folder: str | PathLike) -> Results:
     """Read a results folder. This executes nothing from it and changes nothing in it."""
     return Results(Folder(folder))
 
@@ -141,7 +141,7 @@ class Results:
         return comparisons.curricula(self.scores, self.leaderboard, self.records)
 
     @cached_property
-    def older(self) -> "Results":
+    def older(self) -> Results:
         """The runs that were made before an edit. Their column `changed` names the code that differs."""
         older = Results(Folder(self.folder), self._older)
         newest = {record.lineage: record for record in self.records.values()}

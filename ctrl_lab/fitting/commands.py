@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import is_whole, read_record, write_record
 
-Data: TypeAlias = str | PathLike | pd.DataFrame
+type Data = str | PathLike | pd.DataFrame
 Mapper = Callable[..., Iterator[Any]]
 ONE_SIDED = (
     "Odd and even trials show different stimuli, so settings are fitted on one kind of trial and scored on "

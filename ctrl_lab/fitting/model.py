@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 import gymnasium as gym
@@ -57,9 +58,9 @@ class Model:
         at_steps = np.full((len(runs), len(person.steps.targets), nudges[0].shape[1]), np.nan)
         at_steps[:, person.rows] = np.where(person.choices[:, None] == MISSED, np.nan, nudges)
         logits = np.empty(at_steps.shape)
-        for first in range(0, len(runs), STACK):
+        for batch in batched(enumerate(runs), STACK, strict=False):
             stacks: dict[Any, dict[int, Agent]] = {}
-            for run, (settings, seed) in enumerate(runs[first : first + STACK], first):
+            for run, (settings, seed) in batch:
                 agent = self.agent(
                     self._env,
                     seed=seed,

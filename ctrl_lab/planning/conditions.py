@@ -10,7 +10,7 @@ from agents.registry import AGENTS, name_of
 from ctrl_envs import TaskEnv
 from ctrl_envs.paradigm import as_plain
 from ctrl_lab.planning.environments import EnvFactory
-from ctrl_lab.planning.sources import sources
+from ctrl_lab.planning.sources import CATALOGUES, sources
 from ctrl_lab.storage.records import ConditionRecord
 
 MAX_BOUNDARY_PROBES = 64
@@ -59,10 +59,9 @@ class Condition:
     def record(self) -> ConditionRecord:
         name, env = name_of(self.agent), self.env
         family = AGENTS[name].family if name in AGENTS else "own"
-        # An agent of the user's own may make any of ours by name.
-        built_in = (
-            [] if name in AGENTS else [f"agents.{one.location.split(':')[0]}" for one in AGENTS.values()]
-        )
+        roots = [RUNNER]
+        if name not in AGENTS or env.customised:  # such code may make any agent or task of ours by name
+            roots += [*CATALOGUES, *(f"agents.{one.location.split(':')[0]}" for one in AGENTS.values())]
         record = env.paradigm.to_data() | {
             "env": env.name,
             "wrappers": self._wrappers(),
@@ -74,7 +73,7 @@ class Condition:
                 for key in ("trials", "probes", "stop_at_criterion", "role", "name", "tuned")
             },
             "search_runs": self.search_runs,
-            "sources": sources(self.code, [RUNNER, *built_in]),
+            "sources": sources(self.code, roots),
             "family": family,
             "feedback": getattr(self.agent, "feedback", "not declared"),
             "advantages": [given] if isinstance(given := getattr(self.agent, "given", ()), str) else given,

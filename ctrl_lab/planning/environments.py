@@ -1,7 +1,6 @@
 """An id with its options, from which the runner makes every environment, as `gym.make` does."""
 
 import importlib
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 import ctrl_envs
 from ctrl_envs import TaskEnv
-from ctrl_envs.checks import located, matching, one_of
+from ctrl_envs.checks import located, matching, one_of, signature
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import Paradigm, curriculum_defaults, find_curriculum, find_task, task_defaults
 
@@ -84,7 +83,7 @@ class EnvFactory:
             if task and curriculum
             else self.paradigm.options
         )
-        parameters = inspect.signature(self.spec.entry_point).parameters.values()  # type: ignore[arg-type]
+        parameters = signature(self.spec.entry_point).parameters.values()  # type: ignore[arg-type]
         options = inner | {one.name: one.default for one in parameters if one.default is not one.empty}
         return {key: value for key, value in (options | self.arguments).items() if key not in NOT_OPTIONS}
 

@@ -129,7 +129,7 @@ def _toml(value: Any) -> str:
         raise TypeError("TOML has no None")
     if isinstance(value, Mapping):
         keys = (key if key.isascii() and key.isidentifier() else _toml(key) for key in value)
-        return "{ " + ", ".join(map("{} = {}".format, keys, map(_toml, value.values()))) + " }"
+        return "{ " + ", ".join(map("{} = {}".format, keys, map(_toml, value.values()), strict=True)) + " }"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)

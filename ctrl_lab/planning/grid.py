@@ -1,6 +1,5 @@
 """From an experiment to its runs. Every mistake in the grid is raised here, before any training."""
 
-import inspect
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from agents.registry import AGENTS, as_agent, find, name_of
-from ctrl_envs.checks import located, matching, one_of
+from ctrl_envs.checks import located, matching, one_of, signature
 from ctrl_envs.curricula import BLOCK_TRIALS
 from ctrl_lab.planning.conditions import Condition, Run, default_settings
 from ctrl_lab.planning.environments import EnvFactory
@@ -133,6 +132,6 @@ def _try_out(condition: Condition) -> None:
         condition.agent(condition.env.make(), **condition.settings)
         return
     try:
-        inspect.signature(condition.agent).bind(None, seed=0, **condition.settings)
+        signature(condition.agent).bind(None, seed=0, **condition.settings)
     except TypeError as error:
         raise ValueError(f"its constructor must take (env, seed, ...): {error}.") from None

@@ -1,14 +1,12 @@
 """Modules as files: where they lie, whose they are, and what they import. Nothing is imported here."""
 
-import ast
 import hashlib
 import re
 import sys
-from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import distributions
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -40,22 +38,6 @@ def current_text(name: str, spec: ModuleSpec) -> bytes:
     if _as_loaded.get(name) != (loaded, text):
         raise ValueError(f"{path} has changed since Python imported it. Restart Python, or reload {name}.")
     return text
-
-
-@cache
-def imports(text: bytes, package: str | None) -> frozenset[str]:
-    """Every name that may be a module, wherever in the text it is imported."""
-    names = []
-    with suppress(SyntaxError, ImportError):
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                base = resolve_name("." * node.level + (node.module or ""), package)
-                names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-            elif isinstance(node, ast.Call) and "import_module" in vars(node.func).values():
-                names += [str(one.value) for one in node.args[:1] if isinstance(one, ast.Constant)]
-    return frozenset(names)
 
 
 def spec_of(name: str) -> ModuleSpec | None:

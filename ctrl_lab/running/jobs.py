@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cache
+from itertools import batched
 
 from ctrl_lab.planning.conditions import Condition, Run
 
@@ -25,8 +26,8 @@ def make_jobs(runs: Sequence[Run], workers: int, device: str) -> list[list[Run]]
     groups: dict[tuple[Hashable, int], list[Run]] = {}
     for run in runs:
         groups.setdefault(stacking(run.condition), []).append(run)
-    jobs = []
+    jobs: list[list[Run]] = []
     for (_, size), group in groups.items():
         size = min(size, -(-len(runs) // workers))
-        jobs += [group[first : first + size] for first in range(0, len(group), size)]
+        jobs += map(list, batched(group, size, strict=False))
     return jobs

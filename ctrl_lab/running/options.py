@@ -3,6 +3,7 @@
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
+lazy import torch
 
 from agents.settings import Settings
 
@@ -23,9 +24,6 @@ class RunOptions(Settings):
 
     @model_validator(mode="after")
     def _gpu_exists(self) -> Self:
-        if self.device == "cuda" and self.scheduler is None:
-            import torch
-
-            if not torch.cuda.is_available():
-                raise ValueError("device cuda was asked for, and PyTorch finds no GPU here. Use cpu.")
+        if self.device == "cuda" and self.scheduler is None and not torch.cuda.is_available():
+            raise ValueError("device cuda was asked for, and PyTorch finds no GPU here. Use cpu.")
         return self

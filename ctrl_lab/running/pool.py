@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import importlib.util
 import os
 import threading
 import time
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import joblib
 from joblib.externals.loky import get_reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
+lazy from distributed import Client, KilledWorker
 
 from ctrl_lab.running.options import RunOptions
 
@@ -31,10 +33,8 @@ class Pool(NamedTuple):
 @contextmanager
 def open_pool(options: RunOptions) -> Iterator[Pool]:
     if options.scheduler:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise ValueError('--scheduler needs Dask. Install the extra: pip install ".[dask]"') from None
+        if not importlib.util.find_spec("distributed"):
+            raise ValueError('--scheduler needs Dask. Install the extra: pip install ".[dask]"')
         with Client(options.scheduler, timeout=10) as client:
             client.wait_for_workers(1, PATIENCE)
             size, executor = sum(client.nthreads().values()), client.get_executor(pure=False)

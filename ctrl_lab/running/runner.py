@@ -48,7 +48,7 @@ def attempt(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
     try:
         with ONE_AT_A_TIME, threadpool_limits(1):
             return _train(runs, options)
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         error = traceback.format_exc()
     return [Outcome(error=error)] if len(runs) == 1 else [attempt([run], options)[0] for run in runs]
 

@@ -1,19 +1,15 @@
 """Spreading jobs over cores or over a Dask cluster. Only the calling process touches the results folder."""
 
 import pickle
-import sys
 import traceback
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
-
-import cloudpickle
 
 from ctrl_lab.planning.conditions import Run
-from ctrl_lab.planning.modules import is_users_own
 from ctrl_lab.planning.sources import differs_here
 from ctrl_lab.running.options import RunOptions
+from ctrl_lab.running.packing import packed
 from ctrl_lab.running.pool import Pool
 from ctrl_lab.running.runner import ONE_AT_A_TIME, Outcome, attempt
 
@@ -47,13 +43,13 @@ def outcomes(jobs: list[list[Run]], options: RunOptions, pool: Pool) -> Iterator
                 suspects.extend([run] for run in job)
 
 
-def _work(packed: bytes, options: RunOptions) -> list[Outcome] | str:
+def _work(parcel: bytes, options: RunOptions) -> list[Outcome] | str:
     """The job's outcomes, or why the worker could not load it."""
-    # Unpickling imports modules. That may seed a generator, and Python 3.11 cannot parse in two threads.
+    # Unpickling imports modules, which may draw from a generator that another thread's run is using.
     with ONE_AT_A_TIME:
         try:
-            job = pickle.loads(packed)
-        except (Exception, SystemExit):
+            job = pickle.loads(parcel)
+        except Exception, SystemExit:
             return traceback.format_exc()
         if module := differs_here(job[0].condition.record.sources):
             return [Outcome(error=f"The worker has another version of {module} than the command.")] * len(job)
@@ -61,11 +57,4 @@ def _work(packed: bytes, options: RunOptions) -> list[Outcome] | str:
 
 
 def _packed(job: list[Run]) -> bytes:
-    """A user's own modules travel with the job, so that workers need no shared disk."""
-    kinds = [kind for condition in {run.condition for run in job} for kind in condition.code.values()]
-    modules = {getattr(base, "__module__", "") for kind in kinds for base in getattr(kind, "__mro__", [kind])}
-    with ExitStack() as cleanup:
-        for module in (sys.modules[name] for name in modules & sys.modules.keys() if is_users_own(name)):
-            cloudpickle.register_pickle_by_value(module)
-            cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
-        return cloudpickle.dumps(job)
+    return packed(job, [*condition.code.values() for condition in {run.condition for run in job}])

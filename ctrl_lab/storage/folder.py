@@ -84,7 +84,7 @@ class Folder:
             return all(
                 [read_record(self.file(key, seed)), *(self.read_file(key, seed, kind) for kind in files)]
             )
-        except (Damaged, FileNotFoundError):
+        except Damaged, FileNotFoundError:
             return False
 
     def read_file(self, key: str, seed: int, kind: str) -> bytes:
@@ -175,7 +175,7 @@ def read_record(
     try:
         data = json.loads(path.read_bytes())
         newer, whole = data["format_version"] > FORMAT_VERSION, data.pop("checksum", None) == _checksum(data)
-    except (ValueError, KeyError, TypeError, FileNotFoundError):
+    except ValueError, KeyError, TypeError, FileNotFoundError:
         newer = whole = False
     if newer:
         raise ValueError(

@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import make_dataclass
-from itertools import chain
 from typing import Annotated, Any, get_origin
 
 from tyro.conf import UseAppendAction, arg
@@ -38,11 +37,14 @@ def flags_of(model: type[Settings], *left_out: str) -> type:
     return make_dataclass(model.__name__, fields)
 
 
+def joined(words: Words) -> list[str]:
+    """The words of a flag that may have been given several times."""
+    return [*group for group in words]
+
+
 def given(flags: Any) -> dict[str, Any]:
     values = {name: value for name, value in vars(flags).items() if value}
-    keys = {
-        name: list(chain(*value)) if isinstance(value, tuple) else value for name, value in values.items()
-    }
+    keys = {name: joined(value) if isinstance(value, tuple) else value for name, value in values.items()}
     return keys | ({"set": parse_settings(keys["set"])} if "set" in keys else {})
 
 

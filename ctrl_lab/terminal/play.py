@@ -42,7 +42,7 @@ def _ask(stimulus: str, keys: dict[str, int]) -> int | None:
     while True:
         try:
             typed = input(f"{stimulus}  > ")
-        except (EOFError, KeyboardInterrupt):
+        except EOFError, KeyboardInterrupt:
             return None
         if key := matching(typed, keys):
             return keys[key]

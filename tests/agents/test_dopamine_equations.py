@@ -172,7 +172,7 @@ def test_8_a_slight_error_changes_no_weight(synapses, observations):
     state = run(synapses, observations)
     reward, before = softmax(state[0].preferences)[0] + 9e-4, [weights.copy() for weights in synapses]
     assert equations.learn(PARAMETERS, synapses, *state, 0, reward) == pytest.approx(9e-4)
-    assert all(map(np.array_equal, synapses, before))
+    assert all(map(np.array_equal, synapses, before, strict=True))
 
 
 @pytest.mark.parametrize("reward", [0.0, 1.0])

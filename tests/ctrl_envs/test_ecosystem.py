@@ -17,7 +17,9 @@ def test_async_workers_show_the_native_trials(play_vector, same):
         theirs = play_vector(workers, actions, seed=3)
     finally:
         workers.close()
-    assert all(map(same, theirs, play_vector(gym.make_vec(ID, 2, block_trials=100), actions, seed=3)))
+    assert all(
+        map(same, theirs, play_vector(gym.make_vec(ID, 2, block_trials=100), actions, seed=3), strict=True)
+    )
 
 
 def test_vector_wrappers_count_an_episode_without_its_reset_step():
@@ -96,4 +98,4 @@ def test_a_kept_batch_is_never_overwritten():
     for _ in range(10):
         for field in next(source):
             field[...] = 0
-    assert all(map(np.array_equal, kept, before))
+    assert all(map(np.array_equal, kept, before, strict=True))
