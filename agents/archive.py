@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from agents.atomic import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_archive(path: str | PathLike, tree: dict[str, Any]) -> None:
@@ -23,6 +24,8 @@ def write_archive(path: str | PathLike, tree: dict[str, Any]) -> None:
             raise TypeError(
                 f"an agent's state holds numpy arrays, numbers, text, lists and dicts, not {type(value)}."
             )
+        if value.dtype.hasobject:
+            raise TypeError("an agent's state cannot hold an array of objects, which would need a pickle.")
         arrays[name := f"array{len(arrays)}"] = value
         return {"__array__": name}
 
@@ -52,3 +55,11 @@ def read_archive(path: str | PathLike) -> dict[str, Any]:
     if tree["format_version"] > FORMAT_VERSION:
         raise ValueError(f"format {tree['format_version']} needs a newer release of ctrl-envs.")
     return tree
+
+
+def restore(own: Mapping[Any, np.ndarray], saved: Any) -> None:
+    """Copy saved arrays into an agent's own. Compiled code checks no bounds, so their shapes must agree."""
+    for name, array in own.items():
+        if (shape := np.shape(saved[name])) != array.shape:
+            raise ValueError(f"the saved {name} has shape {shape}, not {array.shape}.")
+        array[...] = saved[name]

@@ -1,9 +1,10 @@
 """What all agents share: Stable-Baselines3's `learn`, `predict` and `save`."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -11,21 +12,32 @@ from gymnasium.spaces import Box, Discrete
 
 from agents.archive import write_archive
 from agents.cursor import Cursor, CursorInCopies
-from agents.layers import Layers, softmax
+from agents.layers import Layers, draw, softmax
 from agents.registry import name_of
 from agents.settings import Settings
-from ctrl_envs import Steps
+from ctrl_envs import UNSCORED, Steps
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, signature, whole_number
 lazy from agents.vector_env import SharedClockVectorEnv
 
-__all__ = ["Agent", "Layers", "Memory", "Settings", "learn_together"]
+__all__ = ["Agent", "Layers", "Memory", "Settings"]
 
 Memory = tuple[np.ndarray, ...]
 """What an agent carries from step to step in `predict`. Each array has one row for each environment."""
 
 
+@dataclass(slots=True)
+class Decision:
+    """The training step that awaits its outcome."""
+
+    observation: Any = None
+    preferences: Any = None
+    """One for each action, as `choose` found them."""
+    action: int = 0
+    """What was pressed. In a fit, that is the person's choice."""
+
+
 class Agent:
-    """A learner. A subclass that learns from reward fills `choose`, `reinforce` and `policy`."""
+    """A learner. A subclass that learns from reward fills `preferences` and `reinforce`."""
 
     Settings: ClassVar[Any] = Settings
     feedback: ClassVar[str] = "reward"
@@ -38,7 +50,7 @@ class Agent:
     """The same for `fit`. A setting with a single value is held at it."""
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
-        self.settings = self.Settings.checked(settings)
+        self._settings = self.Settings.checked(settings)
         self.seed = whole_number(seed, "seed", 0, MAX_SEED)
         if not isinstance(env, gym.Env):
             raise ValueError(f"an agent needs one environment from gym.make, not {env!r}.")
@@ -50,11 +62,20 @@ class Agent:
         self.env, self.observation_space, self.action_space = env, seen, pressed
         self.channels, self.actions = seen.shape[0], int(pressed.n)
         self.cursor = Cursor(env, self.seed)
+        self.decision = Decision()
         self.trials = 0
         self.budget = 16_384
         """The trials that a schedule stretches over. The runner sets it to the run's budget."""
         # predict has its own generator, so that a test leaves training untouched.
         self.rng, self.predict_rng = np.random.default_rng(self.seed).spawn(2)
+
+    @property
+    def settings(self) -> Any:
+        return self._settings
+
+    @settings.setter
+    def settings(self, _: Any) -> None:
+        raise AttributeError("settings are fixed once an agent is made. Give them to agents.make(name, env).")
 
     # Learning
 
@@ -72,31 +93,76 @@ class Agent:
         return self
 
     def train(self, trials: int) -> None:
-        """The loop of a learner that gets reward, and may know whether a step was scored."""
-        cursor, step, choose, reinforce = self.cursor, self.env.step, self.choose, self.reinforce
+        """One step at a time: choose, act, and learn from the outcome."""
+        cursor, decision, env = self.cursor, self.decision, self.cursor.env
         observation, ended, goal = cursor.observation, cursor.episode_start, self.trials + trials
-        core: Any = cursor.in_suite and self.env.unwrapped  # elsewhere, every step is a trial
-        offset = core and self.trials - core.stepped_trials  # the task counts, as a wrapper may repeat steps
+        core: Any = env.unwrapped if cursor.in_suite else None  # elsewhere, every step is a trial
+        offset = self.trials - core.stepped_trials if core else 0  # a wrapper may repeat steps
         while self.trials < goal:
             if ended:
-                self.start_episode()
-            observation, reward, terminated, truncated, info = step(choose(observation))
-            scored = not core or info.get("target", 0) >= 0
-            reinforce(float(reward), scored)
+                self._begin_episode()
+            # A copy, since a wrapper may write the next observation into the same array.
+            decision.observation, cursor.episode_start = np.array(observation), bool(ended)
+            decision.action = self.choose(observation)
+            observation, reward, terminated, truncated, info = env.step(decision.action)
+            self._learn_outcome(float(reward), not core or info.get("target", 0) >= 0, info)
             self.trials = offset + core.stepped_trials if core else self.trials + 1
             if ended := terminated or truncated:
-                observation, _ = self.env.reset()
+                observation, _ = env.reset()
         cursor.observation, cursor.episode_start = observation, bool(ended)
+
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        """Learn from given steps, and return the preferences that each step had before its feedback.
+
+        The choice on a step is the highest of its preferences plus its row of `nudges`. So an infinite nudge
+        holds the agent to a person's choice, noise simulates one, and NaN is a missed response.
+        """
+        self._need_preferences("be fitted")
+        decision, preferences = self.decision, np.empty(nudges.shape)
+        missed = np.isnan(nudges[:, 0]).tolist()
+        rows = zip(steps.observations, *(part.tolist() for part in steps[1:]), strict=True)
+        for step, (observation, target, context, phase, start) in enumerate(rows):
+            if start:
+                self._begin_episode()
+            decision.observation, decision.preferences, self.cursor.episode_start = observation, None, start
+            decision.action = self.choose(observation)
+            if decision.preferences is None:
+                raise ValueError(
+                    f"{name_of(type(self))} cannot be fitted: its choose must call super().choose, "
+                    "and its reinforce must take the action from self.decision."
+                )
+            preferences[step] = decision.preferences
+            if not missed[step]:
+                decision.action = int((preferences[step] + nudges[step]).argmax())
+            scored = target != UNSCORED and not missed[step]
+            info = {"target": target, "context": context, "phase": phase}
+            self._learn_outcome(float(scored and decision.action == target), scored, info)
+            self.trials += scored
+        return preferences
+
+    def _begin_episode(self) -> None:
+        self.start_episode()
+        self.cursor.memory = self.blank_memory(1)
+
+    def _learn_outcome(self, reward: float, scored: bool, info: dict[str, Any]) -> None:
+        """A learner from reward may know whether a step was scored, and nothing else of `info`."""
+        self.reinforce(reward, scored)
 
     def start_episode(self) -> None:
         """Called before the first step of each training episode."""
 
     def choose(self, observation: np.ndarray) -> int:
-        """The action on a training step."""
-        raise NotImplementedError
+        """The action on a training step. By default it is drawn by the choice rule."""
+        return int(draw(self.choice_rule(self._weigh(observation)), self.rng))
+
+    def _weigh(self, observation: np.ndarray) -> np.ndarray:
+        step = np.array(observation, np.float32)[None, None]
+        preferences, self.cursor.memory = self._preferences(step, self.cursor.memory)
+        self.decision.preferences = preferences[0, 0]
+        return preferences[0, 0]
 
     def reinforce(self, reward: float, scored: bool) -> None:
-        """Learn from the outcome of the step just chosen."""
+        """Learn from the outcome of `self.decision`."""
         raise NotImplementedError
 
     def make_vector_env(self, num_envs: int) -> gym.vector.VectorEnv:
@@ -104,26 +170,18 @@ class Agent:
         self.cursor = CursorInCopies(self.env, self.seed, num_envs)
         return SharedClockVectorEnv(self.cursor.envs)
 
-    def stack_key(self) -> Hashable:
-        """Agents with equal keys, other than None, can train together through `train_stack`."""
-        return None
+    # Acting
 
-    def train_stack(self, agents: Sequence[Self], trials: int, device: str) -> None:
-        raise NotImplementedError
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        """How much the agent prefers each action, and its memory after the last step. Nothing is learned.
 
-    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
-        """Learn from given steps, and return the logits that each step had before its feedback.
-
-        The choice on a step is the highest of its logits plus its row of `nudges`. So an infinite nudge
-        holds the agent to a person's choice, noise simulates one, and NaN is a missed response.
+        `steps` has the shape (environments, steps, channels), and the result (environments, steps, actions).
         """
-        raise ValueError(f"{name_of(type(self))} cannot be led through given trials: it has no lead method.")
+        raise NotImplementedError(f"{type(self).__name__} needs the method preferences.")
 
-    def lead_stack(self, agents: Sequence[Self], steps: Steps, nudges: Sequence[np.ndarray]) -> np.ndarray:
-        """`lead` for agents with one `stack_key`, each with its own nudges."""
-        return np.array([agent.lead(steps, own) for agent, own in zip(agents, nudges, strict=True)])
-
-    # Acting: `predict` calls `policy`, which by default calls `act`.
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        """The probability of each action along the last axis. By default, the softmax."""
+        return softmax(preferences)
 
     def predict(
         self,
@@ -145,7 +203,7 @@ class Agent:
             going_on = ~np.broadcast_to(np.asarray(episode_start, bool), len(rows))
             for blank, part in zip(memory, state, strict=True):
                 blank[going_on] = part[going_on]
-        if rows.ndim == 2 or inherits(self, Agent, "policy"):
+        if rows.ndim == 2 or intact(self).responses:
             actions, memory = self.policy(rows, memory, deterministic)
         else:  # any other policy takes one step at a time
             columns = []
@@ -168,31 +226,33 @@ class Agent:
     def policy(
         self, observations: np.ndarray, memory: Memory, deterministic: bool
     ) -> tuple[np.ndarray, Memory]:
-        """An action for each observation, and the new memory. It may write to `memory` alone."""
+        """An action for each observation, and the new memory: the preferred one, or a drawn one."""
         steps = observations.reshape(len(observations), -1, self.channels)
-        actions, memory = self.act(steps, memory, deterministic)
+        preferences, memory = self._preferences(steps, memory)
+        if deterministic:
+            actions = preferences.argmax(axis=-1)
+        else:
+            actions = draw(self.choice_rule(preferences), self.predict_rng)
         return actions.reshape(observations.shape[:-1]), memory
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
-        """Fill this in place of `policy` to take many steps at once, as (environments, steps, channels)."""
-        raise NotImplementedError(f"{type(self).__name__} needs a policy.")
+    def _preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        preferences, memory = self.preferences(steps, memory)
+        if np.shape(preferences) != (shape := (*steps.shape[:2], self.actions)):
+            raise ValueError(f"preferences must have the shape {shape}, not {np.shape(preferences)}.")
+        if np.isnan(preferences).any():
+            raise diverged(self)
+        return preferences, memory
 
-    def select(self, logits: np.ndarray, deterministic: bool) -> np.ndarray:
-        """The best action along the last axis, or a draw from the softmax."""
-        return (logits if deterministic else logits + self.predict_rng.gumbel(size=logits.shape)).argmax(-1)
+    def _need_preferences(self, purpose: str) -> None:
+        if not intact(self).responses:
+            raise ValueError(
+                f"{name_of(type(self))} cannot {purpose}, because it has its own predict or policy. "
+                "Define preferences in their place."
+            )
 
     def blank_memory(self, count: int) -> Memory:
         """The memory of `count` environments at the start of an episode. Empty if the agent has none."""
         return ()
-
-    def stack_predictor(
-        self, agents: Sequence[Self], episodes: Sequence[np.ndarray], device: str
-    ) -> Callable[[], list[np.ndarray]] | None:
-        """For agents with one `stack_key`, a function that gives what each would `predict` on its episodes.
-
-        It returns an array with a flat row for each agent, and a second one if they can be `settled`.
-        """
-        return None
 
     def settled(self) -> Agent | None:
         """For an agent with a control signal: itself, as it is when no earlier cue has left a trace."""
@@ -202,8 +262,9 @@ class Agent:
 
     def probabilities(self, observations: Any, episode_starts: Any = None) -> np.ndarray:
         """For consecutive steps, the chance of each action when `predict` is not deterministic."""
-        layers = self._layers(observations, episode_starts)
-        return layers["probabilities"] if "probabilities" in layers else softmax(layers["logits"])
+        self._need_preferences("give probabilities")
+        layers = self._by_episode(partial(Agent.read_layers, self), observations, episode_starts)
+        return self.choice_rule(layers["preferences"])
 
     def activity(self, observations: Any, episode_starts: Any = None) -> Layers:
         """For consecutive steps, each layer's activity, of shape (steps, units). Nothing is learned.
@@ -211,31 +272,26 @@ class Agent:
         Memory is blank at the first step, and wherever `episode_starts` is true. Observations of shape
         (episodes, steps, channels) give layers of shape (episodes, steps, units).
         """
-        return {
-            name: own
-            for name, own in self._layers(observations, episode_starts).items()
-            if name != "probabilities"
-        }
-
-    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
-        """Fill this with arrays of shape (episodes, steps, units), among them `logits` or `probabilities`."""
-        raise NotImplementedError(f"{type(self).__name__} needs read_layers to show its activity.")
-
-    def _layers(self, given: Any, episode_starts: Any) -> Layers:
-        observations = self._as_observations(given)
-        if not observations.size:
-            raise ValueError("there are no observations.")
-        author = next(kind for kind in type(self).__mro__ if "read_layers" in vars(kind))
-        if author is not Agent and not inherits(self, author, "predict", "policy", "act", "select"):
+        if not intact(self).layers:
             raise ValueError(
                 f"{type(self).__name__} changes how actions are chosen, so it needs its own read_layers."
             )
+        return self._by_episode(self.read_layers, observations, episode_starts)
+
+    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        """Named arrays of shape (episodes, steps, units). By default there are only the preferences."""
+        return {"preferences": self._preferences(steps, memory)[0]}
+
+    def _by_episode(self, read: Callable[..., Layers], given: Any, episode_starts: Any) -> Layers:
+        observations = self._as_observations(given)
+        if not observations.size:
+            raise ValueError("there are no observations.")
         episodes = observations.reshape(-1, np.atleast_2d(observations).shape[-2], self.channels)
         starts = np.zeros(episodes.shape[1], bool) if episode_starts is None else np.asarray(episode_starts)
         if starts.shape != episodes.shape[1:2] or not np.isin(starts, [0, 1]).all():
             raise ValueError(f"episode_starts needs true or false for each of {episodes.shape[1]} steps.")
         pieces = np.split(episodes, 1 + np.flatnonzero(starts[1:]), axis=1)
-        parts = [self.read_layers(piece.copy(), self.blank_memory(len(piece))) for piece in pieces]
+        parts = [read(piece.copy(), self.blank_memory(len(piece))) for piece in pieces]
         return {
             name: np.concatenate([part[name] for part in parts], axis=1).reshape(*observations.shape[:-1], -1)
             for name in parts[0]
@@ -243,22 +299,18 @@ class Agent:
 
     # Saving
 
-    def state_dict(self) -> dict[str, Any]:
-        """All that the agent has learned or holds in mind, as nested dicts of arrays and numbers."""
-        raise NotImplementedError(f"{type(self).__name__} needs state_dict and load_state_dict to be saved.")
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        raise NotImplementedError
+    state_dict: Callable[[], dict[str, Any]]
+    """Define this to give all that the agent has learned or holds in mind, as nested dicts of arrays."""
+    load_state_dict: Callable[..., None]
 
     def check_finite(self) -> None:
         """Raise FloatingPointError if learning has diverged, so that a broken agent is never scored."""
-        if not inherits(self, Agent, "state_dict") and not _finite(self.state_dict()):
+        if hasattr(self, "state_dict") and not _finite(self.state_dict()):
             raise diverged(self)
 
     def save(self, path: str | PathLike) -> None:
         """Write the agent and its place in the curriculum to exactly this path, for `agents.load`."""
-        if lost := list(constructor_arguments(type(self))):
-            raise ValueError(f"{name_of(type(self))} cannot be saved with {lost[0]}. Declare it in Settings.")
+        check_savable(type(self))
         write_archive(
             path,
             {
@@ -274,28 +326,39 @@ class Agent:
         )
 
 
-def learn_together(agents: Sequence[Agent], trials: int, device: str = "cpu") -> None:
-    """`learn` for each agent, stacked where their models allow it. Each needs its own environment."""
-    trials = whole_number(trials, "trials", 0, MAX_TRIALS)
-    if len({id(agent.env.unwrapped) for agent in agents}) < len(agents):
-        raise ValueError("agents that learn together need an environment each.")
-    stacks: dict[Hashable, list[Agent]] = {}
-    for agent in agents:
-        stacks.setdefault(agent.stack_key(), []).append(agent)
-    for agent in stacks.pop(None, []):
-        agent.learn(trials)
-    for stack in stacks.values():
-        with ExitStack() as exits:
-            for agent in stack:
-                exits.enter_context(agent.cursor.resumed())
-            stack[0].train_stack(stack, trials, device)
-        for agent in stack:
-            agent.check_finite()
+class Intact(NamedTuple):
+    """What is sure to run all the methods that a subclass, a mixin or an assignment has replaced."""
+
+    responses: bool
+    """Reading its responses from `preferences`, for many steps at once."""
+    layers: bool
+    bulk: bool
+    """Taking its training responses from `update`."""
+    stack: bool
 
 
-def inherits(agent: object, base: type, *methods: str) -> bool:
-    """Whether the agent has these methods from `base`, with no subclass, mixin or assignment in between."""
-    return all(getattr(getattr(agent, name), "__func__", None) is getattr(base, name) for name in methods)
+def intact(agent: Agent) -> Intact:
+    """The one place that asks who has overridden what."""
+
+    def as_in(kind: type, *methods: str) -> bool:
+        return all(getattr(getattr(agent, m), "__func__", None) is getattr(kind, m) for m in methods)
+
+    reader = next(kind for kind in type(agent).__mro__ if "read_layers" in vars(kind))
+    authors = [kind for kind in type(agent).__mro__ if vars(kind).get("update_responds")]
+    responses = as_in(Agent, "predict", "policy")
+    layers = responses if reader is Agent else as_in(reader, "predict", "policy", "preferences")
+    training = "update", "preferences", "choose", "start_episode"
+    bulk = responses and bool(authors) and as_in(authors[0], *training)
+    loop = "learn", "train", "lead", "loss", "build_optimizer", "train_step"
+    stack = bulk and vars(type(agent)).get("per_run") is not None and as_in(authors[-1], *training, *loop)
+    return Intact(responses, layers, bulk, stack)
+
+
+def check_savable(kind: type[Agent]) -> None:
+    if not hasattr(kind, "state_dict"):
+        raise ValueError(f"{name_of(kind)} cannot be saved: it needs state_dict and load_state_dict.")
+    if lost := list(constructor_arguments(kind)):
+        raise ValueError(f"{name_of(kind)} cannot be saved with {lost[0]}. Declare it in Settings.")
 
 
 def constructor_arguments(kind: type) -> dict[str, Any]:

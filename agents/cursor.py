@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from agents.wrappers import Effects, effects_of
+from agents.wrappers import Watched, layout_of
 from ctrl_envs import Layout, TaskEnv, Timing
-from ctrl_envs.env import Bookmark
+from ctrl_envs.env import Bookmark, plain
 lazy from agents.vec_env import copies_of
 
 
@@ -25,27 +24,29 @@ class Cursor:
     """
 
     def __init__(self, env: gym.Env, seed: int) -> None:
-        self.env, self.seed = env, seed
+        self.watched = Watched(env) if isinstance(env.unwrapped, TaskEnv) and not plain(env) else None
+        self.env: gym.Env = self.watched or env
+        self.seed = seed
         self.observation: Any = None
         self.episode_start = True
-        self.memory: tuple[np.ndarray, ...] = ()  # of a supervised agent's policy, in training
+        self.memory: tuple[np.ndarray, ...] = ()  # what `preferences` carries from step to step in training
         self.bookmark: Bookmark | None = None
 
     @property
     def in_suite(self) -> bool:
         return isinstance(core := self.env.unwrapped, TaskEnv | StandInEnv) and hasattr(core, "task")
 
-    @cached_property
-    def effects(self) -> Effects:
-        return effects_of(self.env)
+    @property
+    def trials_per_step(self) -> int:
+        """The most that one step has taken. Behind wrappers it is 0 until a trial has shown it."""
+        return self.watched.trials_per_step if self.watched else 1
 
     @property
     def layout(self) -> Layout | None:
-        """The task's layout or a wrapper's own, unless it does not fit the observations."""
-        layout = self.env.get_wrapper_attr("layout") if self.env.has_wrapper_attr("layout") else None
-        fits = isinstance(layout, Layout) and (len(layout.channels),) == self.env.observation_space.shape
-        moved = fits and layout is getattr(self.env.unwrapped, "layout", None) and self.effects.breaks_layout
-        return layout if fits and not moved else None
+        """For an agent that relies on it. The steps that follow are checked against it."""
+        if (layout := layout_of(self.env)) and self.watched:
+            self.watched.rely_on_layout()
+        return layout
 
     @contextmanager
     def resumed(self) -> Iterator[None]:
@@ -75,7 +76,7 @@ class Cursor:
 
     def state_dict(self) -> dict[str, Any]:
         env: Any = self.env
-        core, layout = env.unwrapped, self.layout
+        core, layout = env.unwrapped, layout_of(env)
         if isinstance(core, StandInEnv):
             return core.saved
         task = isinstance(core, TaskEnv) and {
@@ -105,8 +106,12 @@ class CursorInCopies(Cursor):
 
     def __init__(self, env: gym.Env, seed: int, count: int) -> None:
         super().__init__(env, seed)
-        self.envs = copies_of(env, count, seed)
+        self.envs = copies_of(self.env, count, seed)
         self.envs.guarded = False  # the bookmark undoes whatever else is done to them
+
+    @property
+    def trials_per_step(self) -> int:
+        return max(self.envs.get_attr("trials_per_step")) if self.watched else 1
 
     @contextmanager
     def resumed(self) -> Iterator[None]:
@@ -128,8 +133,8 @@ class CursorInCopies(Cursor):
 class StandInEnv(gym.Env):
     """The spaces of an environment that a file cannot bring back. An agent can predict, but not learn."""
 
-    def __init__(self, saved: dict[str, Any]) -> None:
-        self.saved = saved
+    def __init__(self, saved: dict[str, Any], reason: str) -> None:
+        self.saved, self.reason = saved, reason
         self.observation_space = Box(saved["low"], saved["high"], dtype=saved["low"].dtype.type)
         self.action_space = Discrete(saved["actions"])
         self.layout = saved["layout"] and Layout(**saved["layout"])
@@ -138,8 +143,7 @@ class StandInEnv(gym.Env):
 
     def reset(self, **_: Any) -> Any:
         raise ValueError(
-            "this agent learned through wrappers, or from an environment that cannot be built here. "
-            "To go on learning, pass the environment: agents.load(path, env=env)."
+            f"{self.reason} To go on learning, pass the environment: agents.load(path, env=env)."
         )
 
     def step(self, action: Any) -> Any:

@@ -1,4 +1,4 @@
-"""An agent's activity, as named arrays."""
+"""An agent's activity, as named arrays, and the ways from preferences to a choice."""
 
 from collections.abc import Sequence
 
@@ -16,3 +16,14 @@ def as_layers(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]], steps:
 def softmax(logits: np.ndarray) -> np.ndarray:
     shares = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
     return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def greedy(preferences: np.ndarray) -> np.ndarray:
+    """Probabilities that always give the preferred action."""
+    return np.eye(preferences.shape[-1])[preferences.argmax(axis=-1)]
+
+
+def draw(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An action for each row along the last axis."""
+    uniforms = rng.random((*probabilities.shape[:-1], 1))
+    return (probabilities.cumsum(axis=-1)[..., :-1] <= uniforms).sum(axis=-1)

@@ -1,10 +1,15 @@
 """Reading the files of earlier formats."""
 
+import json
+import re
 from typing import Any
 
 import numpy as np
 
-from ctrl_envs import Steps
+from ctrl_envs import Steps, TaskEnv
+from ctrl_envs.task import task_options
+
+ADDED_OPTIONS = {"axes": 2, "rule": "cardinal"}  # tasks had these values before they had the options
 
 # What `dopamine` did before it had these settings. Today's defaults must not stand in for them.
 DOPAMINE_BEFORE = {
@@ -23,15 +28,42 @@ def saved_settings(saved: dict[str, Any]) -> dict[str, Any]:
     return (DOPAMINE_BEFORE if dopamine else {}) | saved["settings"]
 
 
-def from_format_1(saved: dict[str, Any], agent: Any) -> None:
-    """Rewrite a saved tree for `agent`, which is new and has the saved settings.
+def migrate_place(place: dict[str, Any], env: Any, version: int) -> None:
+    """Rewrite a saved place in a curriculum, so that it can be compared with `env`, if there is one."""
+    if version > 2:
+        return
+    place.setdefault("test_order", "training")
+    if place["bookmark"]:
+        place["bookmark"].pop("of", None)  # the same paradigm now has another fingerprint
+    if env and "protocol" in place and isinstance(core := env.unwrapped, TaskEnv):
+        # Format 1 put a digest after each value that JSON lacks.
+        place["protocol"] = json.loads(re.sub(r' #[0-9a-f]{12}"', '"', json.dumps(place["protocol"])))
+        for name in ADDED_OPTIONS.keys() & task_options(core.task).keys():
+            place["protocol"]["task"]["options"].setdefault(name, ADDED_OPTIONS[name])
 
-    Format 1 dropped the channels that were in no slot and no cue. They get weights of zero.
-    """
+
+def migrate_state(saved: dict[str, Any], agent: Any) -> None:
+    """Rewrite a saved tree for `agent`, which is new and has the saved settings."""
+    if saved["format_version"] == 1:
+        _from_format_1(saved, agent)
+    if saved["format_version"] <= 2:
+        _adam(saved["state"])
+
+
+def _adam(state: dict[str, Any]) -> None:
+    """Up to format 2 a `TorchAgent` had two tables of Adam's means, and one count of updates."""
+    if {"mean_gradients", "mean_squares", "updates", "pending"} <= state.keys():
+        means, squares, step = (state.pop(name) for name in ("mean_gradients", "mean_squares", "updates"))
+        state["optimizer"] = {
+            name: {"step": np.array(step, np.float32), "exp_avg": means[name], "exp_avg_sq": squares[name]}
+            for name in means
+        }
+
+
+def _from_format_1(saved: dict[str, Any], agent: Any) -> None:
+    """It dropped the channels that were in no slot and no cue. They get weights of zero."""
     place, state, fresh = saved["place"], saved["state"], agent.state_dict()
     saved["budget"], place["memory"] = agent.budget, agent.blank_memory(1)
-    if place["bookmark"]:
-        place["bookmark"].pop("of", None)
     if "pending" in fresh and "network" in state:  # mlp and pfc
         _feedforward(state, fresh)
         place["memory"] = [part.copy() for part in state["encoder"]]
@@ -40,6 +72,7 @@ def from_format_1(saved: dict[str, Any], agent: Any) -> None:
         memory = [part[:, None] for part in state.pop("memory")]
         state |= {"pending": {"inputs": seen, "starts": starts, "targets": targets}, "hidden": memory}
         state |= {name: fresh[name] for name in ("encoder", "randomness")}
+        _adam(state)
         agent.load_state_dict(state)
         nothing = Steps(seen[:0], targets[:0], targets[:0], targets[:0], starts[:0])
         agent.update(nothing)  # works out the memory after the window
@@ -61,7 +94,9 @@ def _dopamine(state: dict[str, Any], fresh: dict[str, Any]) -> None:
 def _feedforward(state: dict[str, Any], fresh: dict[str, Any]) -> None:
     old = state.pop("network")
     for table in ("weights", "mean_gradients", "mean_squares"):
-        state[table] = _with_zeros({name: array[None] for name, array in old[table].items()}, fresh[table])
+        state[table] = _with_zeros(
+            {name: array[None] for name, array in old[table].items()}, fresh["weights"]
+        )
     batch = old["unfinished_batch"]
     inputs = _widened(np.hstack([batch["cues"], batch["slots"]]), fresh["pending"]["inputs"])
     starts, targets = np.zeros(len(inputs), bool), batch["targets"].argmax(axis=1)

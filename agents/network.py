@@ -46,6 +46,7 @@ class GatedMlp(nn.Module):
     Channels that are in no slot and no cue go straight to the hidden layer.
     """
 
+    has_no_modes = True  # remove this if you add dropout, or anything else that differs in training
     shares: Tensor
 
     def __init__(self, encoder: InputEncoder, weights: dict[str, np.ndarray]) -> None:

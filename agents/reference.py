@@ -1,17 +1,24 @@
 """Agents that show where chance lies, and how far one gets without memory."""
 
 from collections import Counter, defaultdict
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent, Layers, Memory
+from agents.base import Agent, Memory
+from agents.layers import greedy
 from agents.supervised.base import Supervised
-from agents.wrappers import as_test, correct_action
+from agents.wrappers import Taught
 from ctrl_envs import UNSCORED, Steps, TaskEnv
 
 ROUND_STEPS, MOST_ROUNDS, SAMPLES_EACH = 10_000, 60, 100
+BYSTANDERS = (
+    *("Monitor", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker"),
+)
+"""Library wrappers that change no step. Some write files, so `memoryless` leaves them out of its copy."""
 
 
 class Random(Agent):
@@ -25,11 +32,11 @@ class Random(Agent):
     def reinforce(self, reward: float, scored: bool) -> None:
         pass
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
-        return self.predict_rng.integers(self.actions, size=steps.shape[:2]), memory
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        return np.eye(self.actions)[self.predict_rng.integers(self.actions, size=steps.shape[:2])], memory
 
-    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
-        return {"probabilities": np.full((*steps.shape[:2], self.actions), 1 / self.actions)}
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        return np.full(preferences.shape, 1 / self.actions)
 
     def state_dict(self) -> dict[str, Any]:
         return {}
@@ -48,16 +55,16 @@ class Majority(Supervised):
         self.counts = np.zeros(self.actions, int)
 
     def update(self, steps: Steps) -> np.ndarray:
-        seen = steps.targets[steps.targets != UNSCORED, None] == np.arange(self.actions)
+        seen = steps.targets[:, None] == np.arange(self.actions)
         before = self.counts + seen.cumsum(axis=0) - seen
         self.counts += seen.sum(axis=0)
-        return before.argmax(axis=1)
+        return before
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
-        return np.full(steps.shape[:2], self.counts.argmax()), memory
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        return np.tile(self.counts, (*steps.shape[:2], 1)), memory
 
-    def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
-        return {"probabilities": np.eye(self.actions)[self.act(steps, memory, True)[0]]}
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        return greedy(preferences)
 
     def state_dict(self) -> dict[str, Any]:
         return {"counts": self.counts}
@@ -84,13 +91,16 @@ class Memoryless(Random):
             raise ValueError(f"memoryless needs the correct actions of a task of this suite, not {env}.")
 
     def _look_up_answers(self) -> None:
-        test, counts = as_test(self.env), defaultdict[int, np.ndarray](lambda: np.zeros(self.actions))
+        test, counts = (
+            Taught(_as_test(self.env)),
+            defaultdict[int, np.ndarray](lambda: np.zeros(self.actions)),
+        )
         observation, _ = test.reset(seed=int(self.rng.integers(2**63)))
         for _ in range(MOST_ROUNDS):
             known, shown, targets = len(counts), [], []
             for action in self.rng.integers(self.actions, size=ROUND_STEPS).tolist():
                 following, _, terminated, truncated, info = test.step(action)
-                if (target := correct_action(info, self.cursor.effects)) != UNSCORED:
+                if (target := info["target"]) != UNSCORED:
                     shown.append(observation)
                     targets.append(target)
                 observation = test.reset()[0] if terminated or truncated else following
@@ -111,15 +121,28 @@ class Memoryless(Random):
     def choose(self, observation: np.ndarray) -> int:
         return int(self.policy(observation[None], (), True)[0][0])
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         """An observation that the test never scores, such as a training pair, gets the first action."""
         actions = [self.answers.get(key, 0) for key in self._keys(steps.reshape(-1, self.channels))]
-        return np.reshape(actions, steps.shape[:2]), memory
+        return np.eye(self.actions)[np.reshape(actions, steps.shape[:2])], memory
 
-    read_layers = Majority.read_layers
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        return greedy(preferences)
 
     def state_dict(self) -> dict[str, Any]:
         return {"answers": np.array(list(self.answers.items()), np.uint64), "projection": self.projection}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.answers, self.projection = dict(state["answers"].tolist()), state["projection"]
+
+
+def _as_test(env: Any) -> Any:
+    """A copy of the environment with its wrappers, on the test split."""
+    while isinstance(env, gym.Wrapper) and type(env).__name__ in BYSTANDERS:
+        env = env.env
+    try:
+        twin = deepcopy(env)
+    except TypeError as error:
+        raise ValueError(f"memoryless needs a copy of the wrappers: {error}") from None
+    twin.unwrapped.split, twin.unwrapped.start, twin.unwrapped.warns = "test", None, False
+    return twin

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from ctrl_envs.checks import one_of
-from ctrl_envs.paradigm import locate
+from ctrl_envs.classes import imported
 
 
 class Entry(NamedTuple):
@@ -42,7 +42,7 @@ AGENTS = {
 def find(name: str) -> Any:
     """The class of a built-in agent, or of a user's own given as `module:Class`."""
     if ":" in name:
-        return as_agent(locate(name, object))
+        return as_agent(imported(name, object))
     return pkgutil.resolve_name("agents." + AGENTS[one_of(name, AGENTS, "agent")].location)
 
 

@@ -13,12 +13,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from agents.archive import read_archive, write_archive
+from agents.migrations import migrate_place
 from ctrl_envs import TaskEnv
 from ctrl_envs.checks import MAX_SEED, located, whole_number
 from ctrl_envs.clock import Clock
 from ctrl_envs.copies import SharedCopies, most_copies
+from ctrl_envs.data import fingerprint
 from ctrl_envs.env import Bookmark, plain
-from ctrl_envs.paradigm import fingerprint
 from ctrl_envs.render import render
 from ctrl_envs.stream import Stream
 
@@ -172,6 +173,7 @@ class SharedClockVecEnv(VecEnv):
             saved = read_archive(path)
             if "copies" not in saved:
                 raise ValueError("this file does not come from a VecEnv's save.")
+            migrate_place(saved, self.core, saved["format_version"])
             if f"{fingerprint(saved['protocol'])} {saved['split']}" != self.core.identity:
                 raise ValueError("this place is in another task, curriculum or split.")
             self.go_to(saved["bookmark"])

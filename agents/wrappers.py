@@ -1,107 +1,83 @@
-"""What the wrappers around an environment do to it, found by playing a copy at random."""
+"""Checks of what users' wrappers do, made on the real steps of training as they pass."""
 
-from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from ctrl_envs import UNSCORED, Layout, TaskEnv
-from ctrl_envs.env import plain
+from ctrl_envs import UNSCORED, Layout
 
-STEPS, MOST_CHANNELS = 300, 256
-BYSTANDERS = (
-    *("Monitor", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
-    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker"),
-)
-"""Library wrappers that change no step. Some write files, so they are left out of the copy."""
+OUTSHONE = 20  # showings in a row, which noise alone does not explain
 
 
-class Effects(NamedTuple):
-    breaks_layout: bool = False
-    """Whether channels have moved, so that the task's cues and slots are no longer where it says."""
-    actions: dict[int, int] | None = None
-    """The task's action for each of the wrapper's, if they differ and `info["target"]` is left as it was."""
-    trials_per_step: int = 1
-    """The most that one step took."""
+def layout_of(env: gym.Env) -> Layout | None:
+    """The outermost layout, unless it does not fit the observations."""
+    layout = env.get_wrapper_attr("layout") if env.has_wrapper_attr("layout") else None
+    fits = isinstance(layout, Layout) and (len(layout.channels),) == env.observation_space.shape
+    return layout if fits else None
 
 
-def as_test(env: Any) -> Any:
-    """A copy of the environment on the test split, with those of its wrappers that can be copied."""
-    while isinstance(env, gym.Wrapper) and type(env).__name__ in BYSTANDERS:
-        env = env.env
-    try:
-        twin = deepcopy(env)
-    except TypeError:  # such a wrapper holds a file or a lock
-        return as_test(
-            env.env if isinstance(env, gym.Wrapper) else TaskEnv(env.task, env.paradigm.curriculum)
-        )
-    twin.unwrapped.split, twin.unwrapped.start, twin.unwrapped.warns = "test", None, False
-    return twin
+class Watched(gym.Wrapper):
+    """Goes around a task's wrappers, and changes nothing."""
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.core: Any = env.unwrapped
+        self.trials_per_step = 0
+        """The most that one step has taken."""
+        self._outshone: np.ndarray | None = None
+
+    def rely_on_layout(self) -> None:
+        """From now on, refuse channels that have moved, unless a wrapper has declared where they are."""
+        owner: Any = self.env
+        while isinstance(owner, gym.Wrapper) and not hasattr(owner, "layout"):
+            owner = owner.env
+        if owner is self.core and self.core.layout is self.core.task.layout:
+            self._outshone = np.zeros(len(self.core.layout.channels), int)
+
+    def step(self, action: Any) -> Any:
+        before, outcome = self.core.stepped_trials, self.env.step(action)
+        self.trials_per_step = max(self.trials_per_step, self.core.stepped_trials - before)
+        if self._outshone is not None:
+            self._check_channels(self.core.on_display(), np.asarray(outcome[0]), self._outshone)
+        return outcome
+
+    def _check_channels(self, shown: np.ndarray, seen: np.ndarray, streaks: np.ndarray) -> None:
+        """A lit channel has moved if a dark one has its very value, or outshines it time after time."""
+        lit = shown > 0
+        outshone = seen[lit] < seen[~lit].max(initial=-np.inf)
+        streaks[lit] = (streaks[lit] + 1) * outshone
+        if outshone.any() and (streaks.max() >= OUTSHONE or np.array_equal(np.sort(shown), np.sort(seen))):
+            raise ValueError(
+                "this agent uses the task's layout, and there is a wrapper that moves its channels. Give it "
+                "a `layout`: a ctrl_envs.Layout, env.unwrapped.layout if that still holds, or None."
+            )
 
 
-def correct_action(info: dict[str, Any], effects: Effects) -> int:
-    """Among the agent's own actions, which a wrapper may have rearranged."""
-    if "target" not in info:
-        raise ValueError("a supervised agent needs info['target'], and a wrapper has removed it.")
-    if info["target"] == UNSCORED or not effects.actions:
-        return info["target"]
-    if len(correct := [ours for ours, theirs in effects.actions.items() if theirs == info["target"]]) != 1:
-        raise ValueError("a wrapper changes the actions, so it must change info['target'] to match.")
-    return correct[0]
+class Taught(gym.Wrapper):
+    """Gives as `info["target"]` the action that is correct outside the wrappers, or refuses to go on."""
 
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.core: Any = env.unwrapped
+        self.declared = env.has_wrapper_attr("sets_target") and env.get_wrapper_attr("sets_target")
+        self.swapped: bool | None = None
+        """Whether two buttons have changed places and their targets have not, as on the first trial."""
 
-def effects_of(env: gym.Env) -> Effects:
-    """The test split shows every context at once."""
-    if plain(env) or not isinstance(env.unwrapped, TaskEnv) or plain(twin := as_test(env)):
-        return Effects()
-    core, rng = twin.unwrapped, np.random.default_rng(0)
-    core.log = True
-    (observation, _), shown, answered, most = twin.reset(seed=0), [], [], 1
-    for action in rng.integers(twin.action_space.n, size=STEPS).tolist():
-        shown.append((core.sync().observation(), np.array(observation, float)))
-        before = core.clock.trials
-        observation, _, terminated, truncated, info = twin.step(action)
-        most = max(most, core.clock.trials - before)
-        if core.clock.trials > before and info.get("target", UNSCORED) != UNSCORED:
-            _, _, target, response = core.clock.log[-1][:, -1].tolist()
-            answered.append((action, response, info["target"] == target))
-        if terminated or truncated:
-            observation, _ = twin.reset()
-    pairs, untouched = {(action, response) for action, response, _ in answered}, all(a[2] for a in answered)
-    remapped = untouched and len(dict(pairs)) == len(pairs) and any(ours != theirs for ours, theirs in pairs)
-    inside, outside = map(np.array, zip(*shown, strict=True))
-    moved = inside.shape == outside.shape and not _keeps(core.layout, _whereabouts(inside, outside))
-    return Effects(moved, dict(pairs) if remapped else None, most)
-
-
-def _whereabouts(inside: np.ndarray, outside: np.ndarray) -> dict[int, int]:
-    """For each channel that can be recognised, the one that shows it after the wrappers."""
-    channels = np.flatnonzero(np.count_nonzero(inside, axis=0) >= 5)[:MOST_CHANNELS]
-    before, after = (np.nan_to_num(_standardised(values)) for values in (inside, outside))
-    found = {}
-    for channel in channels.tolist():
-        likeness, twins = after.T @ before[:, channel], before.T @ before[:, channel] > 0.5
-        if likeness[channel] > 0.5:
-            found[channel] = channel
-        elif (others := np.where(twins, 0, likeness)).max() > 0.7:
-            found[channel] = int(others.argmax())
-    return found
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        centred = values - values.mean(axis=0)
-        return centred / np.linalg.norm(centred, axis=0)
-
-
-def _keeps(layout: Layout, whereabouts: dict[int, int]) -> bool:
-    """Cues may change places with cues. So may whole slots, or the same two items in every slot."""
-    kinds = dict.fromkeys(layout.indices(layout.cues).tolist(), "cue")
-    cells = {int(channel): cell for cell, channel in np.ndenumerate(layout.slot_indices)}
-    kinds = dict.fromkeys(cells, "slot") | kinds
-    if any(kinds.get(old) != kinds.get(new) for old, new in whereabouts.items()):
-        return False
-    moves = [(cells[old], cells[new]) for old, new in whereabouts.items() if old in cells and new in cells]
-    by_axis = [{(old[axis], new[axis]) for old, new in moves} for axis in (0, 1)]
-    return all(len(dict(pairs)) == len(pairs) for pairs in by_axis)
+    def step(self, action: Any) -> Any:
+        *outcome, info = self.env.step(action)
+        if "target" not in info:
+            raise ValueError("a supervised agent needs info['target'], and a wrapper has removed it.")
+        (response, target), taught = self.core.answered, info["target"]
+        if self.declared or UNSCORED in (target, taught):
+            return *outcome, info
+        if self.swapped is None:
+            self.swapped = len(self.core.task.actions) == 2 and action == 1 - response and taught == target
+        if self.swapped:
+            taught = 1 - taught
+        if (action != response or self.swapped) and (action == taught) != (response == target):
+            raise ValueError(
+                "a wrapper changes the actions, so it must change info['target'] to match. If the target is "
+                "right as it is, as when presses slip, give the wrapper the attribute sets_target = True."
+            )
+        return *outcome, info | {"target": taught}

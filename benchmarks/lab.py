@@ -19,8 +19,8 @@ TRIALS, PROBES = 16_384, 32  # the defaults on these tasks
 def run(out: str | Path, **keys: Any) -> None:
     """`ctrl_lab.run` in this process. By default, `pfc` on SocialHierarchy."""
     with redirect_stderr(io.StringIO()):
-        keys = {"env": SOCIAL, "agent": "pfc", "first_seed": SEED, "jobs": 1} | keys
-        ctrl_lab.run(out=out, **keys)
+        usual: dict[str, Any] = {"env": SOCIAL, "agent": "pfc", "first_seed": SEED, "jobs": 1}
+        ctrl_lab.run(out=out, **usual | keys)
 
 
 def run_seconds(**keys: Any) -> float:

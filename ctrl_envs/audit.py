@@ -100,8 +100,8 @@ def _check_sequences(task: Task, sequences: Sequences, contexts: np.ndarray) -> 
     if not _within(targets[used], UNSCORED, len(task.actions) - 1):
         raise ValueError(f"targets must be actions from 0 to {len(task.actions) - 1}, or UNSCORED.")
     scored = contexts[(used & (targets != UNSCORED)).any(axis=1)]
-    for context in np.setdiff1d(contexts, scored):
-        raise ValueError(f"no step of context {task.contexts[context]!r} is scored.")
+    if unscored := np.setdiff1d(contexts, scored).tolist():
+        raise ValueError(f"no step of context {task.contexts[unscored[0]]!r} is scored.")
     _check_observations(task, stimuli[used])
     _check_labels(task, task.observe(stimuli[used][:SAMPLES]), contexts.repeat(lengths.astype(int))[:SAMPLES])
 

@@ -1,9 +1,9 @@
 """The Gymnasium environment."""
 
 from dataclasses import replace
-from functools import cache
 from operator import index
-from typing import Any, cast
+from types import MethodType
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,7 +14,7 @@ from ctrl_envs.clock import Clock
 from ctrl_envs.paradigm import CurriculumLike, Paradigm, TaskLike
 from ctrl_envs.render import RENDER_MODES, render
 from ctrl_envs.stream import SPLITS, TEST_ORDERS, Stream, reward
-from ctrl_envs.task import Layout, Task
+from ctrl_envs.task import UNSCORED, Layout, Task
 
 Bookmark = dict[str, Any]
 """A place in a curriculum, as plain data."""
@@ -77,6 +77,8 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         self._at = self._stop = self._phase = 0
         self.stepped_trials = 0
         """All the trials that `step` has ever answered. Unlike the clock, it costs nothing to read."""
+        self.answered = 0, UNSCORED
+        """The last response and its target, as they were inside any wrappers."""
         self.warns = True
 
     def reset(
@@ -89,7 +91,7 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         for name in vars(self).keys() & self.paradigm.options.keys():
             self.refuse_option(name, vars(self)[name])
         if seed is None and not options and self._stop and self._episode_starts[self._at]:
-            return self._observe(), {}
+            return self.on_display(), {}
         options = with_keys(options or {}, ["bookmark", "resume", "clock"], "reset option")
         seed = None if seed is None else whole_number(seed, "seed", 0, MAX_ENV_SEED)
         super().reset(seed=seed)
@@ -100,7 +102,7 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         else:
             self._begin(seed, options.get("bookmark", options.get("resume")), options.get("clock"))
         self._load()
-        return self._observe(), {}
+        return self.on_display(), {}
 
     def _begin(self, seed: int | None, bookmark: Bookmark | None, shared: Clock | None) -> None:
         if shared is not None and not (isinstance(shared, Clock) and shared.copies):
@@ -122,6 +124,7 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         self._stream, self._followed, self._responses = stream, None, []
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Bulk readers take the same steps from the stream, so a change to what happens belongs there."""
         try:
             response = index(action)
         except TypeError:
@@ -135,6 +138,7 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         info = {"target": target, "context": self._contexts[at], "phase": self._phase}
         self._responses.append(response)
         self.stepped_trials += target >= 0
+        self.answered = response, target
         self._at = at = at + 1
         if at == self._stop:
             self._load()
@@ -158,15 +162,9 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         self._observations, self._targets = self._versions[self._version]
         self._at, self._stop, self._phase = stream.position, stream.stop, stream.phase_index
 
-    def _observe(self) -> np.ndarray:
+    def on_display(self) -> np.ndarray:
         """A new array for the step on display: the caller may have changed the one that `step` gave."""
         return self.task.observe(self._stimuli[self._version, self._at : self._at + 1])[0]
-
-    def upcoming(self, count: int) -> np.ndarray:
-        """The step on display and those drawn after it, `count` at most. A new phase may replace them."""
-        if not self._stop:
-            self._load()
-        return self.task.observe(self._stimuli[self._version, self._at : self._at + count])
 
     def sync(self) -> Stream:
         """Hand the stream the responses that `step` has gathered. The caller may then read on from it."""
@@ -239,24 +237,14 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         return render(self.task, self.sync().observation(), self.render_mode)
 
 
+_STEP, _RESET = TaskEnv.step, TaskEnv.reset
+
+
 def plain(env: gym.Env) -> TaskEnv | None:
-    """The environment, if no wrapper or subclass is in the way. Only then may its stream be read in bulk."""
-    bare = type(env) is TaskEnv and not vars(env).keys() & {"step", "reset"}
-    return cast(TaskEnv, env) if bare and _shows_the_stream(TaskEnv.step, TaskEnv.reset) else None
-
-
-@cache
-def _shows_the_stream(*methods: object) -> bool:
-    """False once an edit to these methods changes a step, which bulk readers would then bypass."""
-    env = TaskEnv("OneTwoAX")
-    (observation, _), steps = env.reset(seed=0), Stream(env.paradigm, 0).take(200)
-    for at, target in enumerate(steps.targets[:-1].tolist()):
-        same = np.array_equal(observation, steps.observations[at])
-        observation, earned, _, ended, info = env.step(at % 2)
-        expected = reward(at % 2, target), steps.episode_starts[at + 1], target
-        if not same or (earned, ended, info.get("target")) != expected:
-            return False
-    return True
+    """The environment, if no wrapper, subclass or patch is in the way. Only then is it read in bulk."""
+    if type(env) is TaskEnv and (env.step, env.reset) == (MethodType(_STEP, env), MethodType(_RESET, env)):
+        return env
+    return None
 
 
 def invalid_action(task: Task, action: object) -> ValueError:

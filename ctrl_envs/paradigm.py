@@ -1,9 +1,5 @@
 """A paradigm is a task with a curriculum. It is built from what users give, and stored as plain data."""
 
-import hashlib
-import json
-import pkgutil
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -12,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ctrl_envs.audit import audit
 from ctrl_envs.checks import matching, one_of, signature, with_keys
-from ctrl_envs.curricula import LIBRARY, FavourWeakest
+from ctrl_envs.classes import class_name, imported, locate
+from ctrl_envs.curricula import LIBRARY
+from ctrl_envs.data import as_plain, fingerprint
 from ctrl_envs.files import read_curriculum
 from ctrl_envs.phases import Curriculum, Phase
 from ctrl_envs.task import Task, task_options
@@ -24,8 +20,6 @@ from ctrl_envs.tasks import TASKS
 
 TaskLike = str | type[Task] | Task
 CurriculumLike = str | PathLike | Curriculum | Callable[..., Curriculum]
-BUILT_IN: dict[str, type] = {**TASKS, "Phase": Phase, "FavourWeakest": FavourWeakest}
-ADDED_OPTIONS = [("axes", 2), ("rule", "cardinal")]  # older files lack them, and mean these values
 
 
 @dataclass(frozen=True)
@@ -73,44 +67,16 @@ class Paradigm:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Paradigm:
-        """The inverse of `to_data`. It imports the module of a user's own task or phase."""
+        """The inverse of `to_data`. The module of a user's own task or phase must have been imported."""
         phases = [locate(phase["class"], Phase)(**phase["options"]) for phase in data["phases"]]
         task = locate(data["task"]["class"], Task)(**data["task"]["options"])
         return cls.build(task, Curriculum(phases, data["repeat"]))
 
 
-def fingerprint(data: dict[str, Any]) -> str:
-    """A digest of a paradigm's class names and options. It outlasts moving or editing a user's class."""
-    parts = [
-        (
-            part["class"].split(":")[-1],
-            dict(item for item in part["options"].items() if item not in ADDED_OPTIONS),
-        )
-        for part in (data["task"], *data["phases"])
-    ]
-    text = json.dumps([parts, data["repeat"]], sort_keys=True)
-    text = re.sub(r' #[0-9a-f]{12}"', '"', text)  # format 1 put a digest after what JSON lacks
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def as_plain(data: Any) -> Any:
-    """The data as JSON would give them back. What JSON lacks becomes its repr, or else its name."""
-
-    def stand_in(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        if isinstance(value, set | frozenset):
-            return sorted(value, key=repr)
-        named = value if hasattr(value, "__qualname__") else type(value)
-        return named.__qualname__ if " at 0x" in repr(value) else repr(value)
-
-    return json.loads(json.dumps(data, default=stand_in))
-
-
 def find_task(task: TaskLike) -> type[Task] | Task:
     if isinstance(task, Task) or (isinstance(task, type) and issubclass(task, Task)):
         return task
-    return locate(task, Task) if ":" in str(task) else TASKS[one_of(task, TASKS, "task")]
+    return imported(task, Task) if ":" in str(task) else TASKS[one_of(task, TASKS, "task")]
 
 
 def find_curriculum(curriculum: CurriculumLike) -> Curriculum | Callable[..., Curriculum]:
@@ -141,21 +107,3 @@ def curriculum_defaults(curriculum: object) -> dict[str, Any]:
     if not (parameters := list(signature(curriculum).parameters.values())):
         raise ValueError("a curriculum's function must take the task as its first argument.")
     return {one.name: one.default for one in parameters[1:]}
-
-
-def class_name(kind: type) -> str:
-    """The inverse of `locate`."""
-    return kind.__name__ if BUILT_IN.get(kind.__name__) is kind else f"{kind.__module__}:{kind.__qualname__}"
-
-
-def locate(name: Any, base: type) -> Any:
-    """The built-in class of that name, or the subclass of `base` at `module:Class`."""
-    try:
-        kind = BUILT_IN.get(name) or pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot import {name!r}: {error}") from error
-    if not (isinstance(kind, type) and issubclass(kind, base)):
-        raise ValueError(
-            f"{name!r} is not a class{'' if base is object else f' derived from {base.__name__}'}."
-        )
-    return kind

@@ -56,7 +56,9 @@ class Stream:
         self.clock = clock or Clock(paradigm, self.split)
         entropy = None if seed is None else whole_number(seed, "seed", 0, MAX_ENV_SEED)
         # The key keeps the splits and starting points apart from each other and from any default_rng(seed).
-        key = (0xC7A1, SPLITS.index(self.split), *[self.clock.trials] * (self.clock.trials > 0))
+        key = [0xC7A1, SPLITS.index(self.split)]
+        if self.clock.trials:
+            key.append(self.clock.trials)
         self.rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=key))
         self.last_response = int(self.rng.integers(len(self.task.actions))) if self.task.reacts else 0
         self.position = self.stop = self.revision = self.phase_index = self.drawn = 0

@@ -13,7 +13,7 @@ from ctrl_envs.checks import one_of, signature
 
 BLANK = -1  # in place of a channel: nothing is lit
 UNSCORED = -1  # in place of a target: no response is scored
-DISTANCE = "distance "  # and a number: the type of a trial in a task with ranks
+DISTANCE = "distance "  # and a number: the name of a type in a task with ranks
 
 
 @dataclass(frozen=True)
@@ -124,16 +124,9 @@ class Task(ABC):
         """What a person sees."""
         return "  ".join(compress(self.layout.channels, observation)) or "."
 
-    def distance(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray | None:
-        """How far each trial lies from the decision boundary, in whole ranks, if the task has ranks."""
-        return None
-
     def trial_types(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray:
         """The name of each step's type, or "" for none. The steps are consecutive, in whole sequences."""
-        distances = self.distance(observations, contexts)
-        return (
-            np.full(len(contexts), "") if distances is None else np.char.add(DISTANCE, distances.astype(str))
-        )
+        return np.full(len(contexts), "")
 
     def stimulus_features(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         """Columns of the trial log, with a value for each of these consecutive steps.

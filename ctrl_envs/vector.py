@@ -29,7 +29,7 @@ class TaskVectorEnv(VectorEnv):
         single = TaskEnv(**arguments)
         if single.log or not plain(single):
             raise ValueError(
-                "log, or an edit to TaskEnv.step, needs single environments: pass vectorization_mode='sync'."
+                "log, or a patch of TaskEnv.step, needs single environments: pass vectorization_mode='sync'."
             )
         self.num_envs = whole_number(num_envs, "num_envs", 1, most_copies(single))
         self.paradigm, self.task, self.split = single.paradigm, single.task, single.split

@@ -5,7 +5,6 @@ import io
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +19,6 @@ from ctrl_lab.tuning.options import SearchOptions
 lazy import ctrl_lab
 lazy from ctrl_lab import commands
 lazy from ctrl_lab.report.page import write_report
-lazy from ctrl_lab.running import pool
 lazy from ctrl_lab.terminal import play, preview
 lazy from ctrl_lab.terminal.catalogue import catalogue as print_catalogue
 lazy from ctrl_lab.terminal.tables import closing_table, print_comparison, print_fits
@@ -92,7 +90,7 @@ def benchmark(
         out: The results folder.
     """
     keys = {name: value for name, value in (("seeds", seeds), ("first_seed", first_seed)) if value}
-    _train("benchmark", None, out=out, agent=joined(agent), env=joined(env), **keys, **given(options))
+    _train("benchmark", out=out, agent=joined(agent), env=joined(env), **keys, **given(options))
 
 
 def fit(
@@ -178,15 +176,13 @@ def _import(modules: Words) -> None:
             raise ValueError(f"cannot import the measures in {module!r}: {error}") from error
 
 
-def _train(command: str, what: str | None, **keys: Any) -> None:
-    pool.collect_rarely()
-    with nullcontext() if keys.get("scheduler") else pool.warming_up():
-        warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
-        try:
-            closing_table(getattr(commands, command)(*[what] * (what is not None), isolate=True, **keys))
-        except commands.RunsFailed as failure:
-            closing_table(failure.results)
-            sys.exit(f"error: {failure}")
+def _train(command: str, *what: str | None, **keys: Any) -> None:
+    warnings.simplefilter("ignore", commands.ResultsWarning)  # the closing table has them
+    try:
+        closing_table(getattr(commands, command)(*what, isolate=True, **keys))
+    except commands.RunsFailed as failure:
+        closing_table(failure.results)
+        sys.exit(f"error: {failure}")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -11,12 +11,13 @@ from agents.settings import Settings
 from ctrl_envs.checks import MAX_SEED, located, one_of, whole_number
 from ctrl_lab import papers
 from ctrl_lab.analysis.results import Results
+from ctrl_lab.planning.chart import Chart
 from ctrl_lab.planning.conditions import Run
-from ctrl_lab.planning.experiment import Chart, Experiment, listed, read_experiments
+from ctrl_lab.planning.experiment import Experiment, listed, read_experiments
 from ctrl_lab.planning.grid import find_agent, plan
 from ctrl_lab.report.charts import check_columns
 from ctrl_lab.report.page import write_report
-from ctrl_lab.running.missing import check_savable, train_missing
+from ctrl_lab.running.missing import check_options, train_missing
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import Folder
@@ -136,7 +137,7 @@ def execute(
 ) -> Results:
     """Train the runs that the folder lacks, storing each as it ends, then write the tables and the report."""
     options = RunOptions.checked(keys)
-    check_savable(runs, options)
+    check_options(runs, options)
     with open_pool(options) as pool:
         (folder := Folder(out)).create(**requests or {})
         failed = train_missing(runs, folder, options, pool)

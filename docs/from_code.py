@@ -12,8 +12,9 @@ from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import curriculum_defaults
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.fitting.options import FitOptions
+from ctrl_lab.planning.chart import Chart
 from ctrl_lab.planning.environments import EnvFactory
-from ctrl_lab.planning.experiment import Chart, Experiment
+from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.search import CURRICULUM_RANGES

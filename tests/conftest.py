@@ -34,13 +34,14 @@ def own_registry():
     gym.registry.update(before)
 
 
-@pytest.fixture(autouse=True)
-def unsaved_figures(request, monkeypatch):
-    """Figures take most of a small run's time. These files test other things, and at most draw them."""
-    unsaved = "like_with_like", "measures", "one_test", "sources", "tuning", "types_and_transfer"
-    if request.path.stem.removeprefix("test_") in unsaved:
-        monkeypatch.setattr(
-            "ctrl_lab.report.page.save_plot", lambda plot, _: plot._asdict() | {"image": "", "inches": 1}
-        )
-    elif request.path.stem in ("test_running", "test_what_runs"):
-        monkeypatch.setattr("ctrl_lab.report.page._plots", lambda *_: [])
+@pytest.fixture
+def unsaved_figures(monkeypatch):
+    """Figures take most of a small run's time. They are drawn, but not saved."""
+    monkeypatch.setattr(
+        "ctrl_lab.report.page.save_plot", lambda plot, _: plot._asdict() | {"image": "", "inches": 1}
+    )
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("ctrl_lab.report.page._plots", lambda *_: [])

@@ -56,7 +56,7 @@ def test_long_commands_parse_and_name_files_that_exist(monkeypatch):
     commands = re.findall(r"^(?:ctrl-train|python train\.py) (.*)", text, re.MULTILINE)
     assert commands
     asked = []
-    monkeypatch.setattr(cli, "_train", lambda command, what, **_: asked.append((command, what)))
+    monkeypatch.setattr(cli, "_train", lambda command, what=None, **_: asked.append((command, what)))
     monkeypatch.setitem(cli.COMMANDS, "compare", functools.wraps(cli.compare)(lambda *_, **__: None))
     monkeypatch.setitem(cli.COMMANDS, "fit", functools.wraps(cli.fit)(lambda *_, **__: None))
     for command in commands:

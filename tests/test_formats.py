@@ -1,5 +1,6 @@
 """Files from released formats open, whole. Never regenerate the fixtures: add a folder for a new format."""
 
+import importlib
 import json
 import shutil
 from pathlib import Path
@@ -14,10 +15,11 @@ from agents.archive import read_archive
 from agents.migrations import saved_settings
 from agents.sb3 import make_vec_env
 from ctrl_lab.cli import main
+from ctrl_lab.storage.folder import read_record
 
 FORMAT_1, FORMAT_2 = (Path(__file__).parent / "fixtures" / f"format-{version}" for version in (1, 2))
 RESPONSES = json.loads((FORMAT_1 / "responses.json").read_text())
-TRAINED = sorted(FORMAT_1.parent.glob("*/trained/*.npz"))
+TRAINED = sorted([*FORMAT_1.parent.glob("*/trained/*.npz"), *FORMAT_1.parent.glob("*/more/*.npz")])
 
 
 def arrays_in(tree, skip=None):
@@ -30,14 +32,18 @@ def arrays_in(tree, skip=None):
 
 
 def agreement(agent, lit, responses):
-    shown = np.array([np.isin(range(agent.channels), channels) for channels in lit], np.float32)
+    shown = np.zeros((len(lit), agent.channels), np.float32)
+    for row, channels in zip(shown, lit, strict=True):  # graded ones come with their values
+        row[list(map(int, channels))] = list(channels.values()) if isinstance(channels, dict) else 1
     expected = np.array(list(responses), int)
-    assert 0.1 < expected.mean() < 0.9  # a constant would not do
+    assert 0 < expected.mean() < 1 or type(agent).__name__ == "Majority"  # a constant would not do
     return np.mean(agent.predict(shown[None])[0][0] == expected)
 
 
 @pytest.mark.parametrize("file", TRAINED, ids=lambda file: f"{file.parents[1].name}-{file.stem}")
-def test_a_trained_agent_responds_and_goes_on_as_it_did(file):
+def test_a_trained_agent_responds_and_goes_on_as_it_did(file, monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_2)
+    importlib.import_module("own_models")
     name, agent = file.stem, agents.load(file)
     then = json.loads(file.with_name("responses.json").read_text())[name]
     assert agreement(agent, then["lit"], then["responses"]) >= 0.99  # CPUs round differently
@@ -63,6 +69,8 @@ def test_a_saved_agent_responds_as_it_did_and_goes_on(name):
         weights = np.append(then.pop("memory_weights"), then.pop("pair_weights")).astype(np.float32)
         assert np.array_equal(np.sort(weights), np.sort(agent.synapses.weights, axis=None))
         assert np.array_equal(then.pop("slots")[:, :-1], agent.state.slots)
+    if updates := then.get("network", then).pop("updates", None):  # each weight now has its own count
+        assert {float(one["step"]) for one in agent.state_dict()["optimizer"].values()} == {updates}
     assert arrays_in(then, skip="unfinished_batch") <= arrays_in(agent.state_dict())
     responses = agent.predict(np.eye(8, dtype=np.float32)[None, RESPONSES["shown"]])[0][0]
     assert (
@@ -85,14 +93,43 @@ def test_a_results_folder_gives_the_tables_that_it_gave(tmp_path):
         pd.testing.assert_frame_equal(now[values], then[values])
 
 
-def test_a_folder_of_format_2_gives_the_tables_that_it_gave(tmp_path):
-    folder = shutil.copytree(FORMAT_2 / "results", tmp_path / "results")
+def same_tables(then, now):
+    for table in then.glob("*.csv"):
+        old = pd.read_csv(table)
+        pd.testing.assert_frame_equal(pd.read_csv(now / table.name)[old.columns], old)
+
+
+@pytest.mark.parametrize(
+    "then", sorted(FORMAT_1.parent.glob("format-[2-9]/results")), ids=lambda p: p.parent.name
+)
+def test_a_folder_gives_the_tables_that_it_gave(then, tmp_path):
+    folder = shutil.copytree(then, tmp_path / "results")
     main(["report", str(folder)])
-    for table in (FORMAT_2 / "results").glob("*.csv"):
-        then = pd.read_csv(table)
-        pd.testing.assert_frame_equal(pd.read_csv(folder / table.name)[then.columns], then)
+    same_tables(then, folder)
     results = ctrl_lab.load(folder)
-    assert [len(results.trials(run.condition, run.seed)) for run in results.summary.itertuples()] == [600] * 8
+    assert {len(results.trials(run.condition, run.seed)) for run in results.summary.itertuples()} == {600}
+
+
+def test_a_search_of_format_2_gives_its_tables_and_is_replaced_by_the_same_search(tmp_path):
+    folder = shutil.copytree(FORMAT_2 / "tune", tmp_path / "tune")
+    main(["report", str(folder)])
+    same_tables(FORMAT_2 / "tune", folder)
+    keys = {"runs": 8, "trials": 200, "probes": 4, "seeds": 2, "set": {"block_trials": "20..100"}, "jobs": 1}
+    again = ctrl_lab.tune(
+        env="Trees-blocked-v0", curriculum="blocked", agent="gated-delta", out=folder, **keys
+    )
+    assert again.summary["test_accuracy"].tolist() == again.older.summary["test_accuracy"].tolist()
+    assert (folder / "winners.toml").read_text().count("[[grid]]") == 1
+    assert len(pd.read_csv(folder / "search.csv")) == 8
+
+
+def test_a_fit_of_format_2_gives_the_same_fits_again(tmp_path):
+    folder, names = shutil.copytree(FORMAT_2 / "fit", tmp_path / "fit"), ["gated-delta", "dopamine", "pfc"]
+    stored = {path: read_record(path) for path in (folder / "fits").iterdir()}
+    ctrl_lab.fit(FORMAT_2 / "fit-data.csv", env="Trees-interleaved-v0", agent=names, jobs=1, out=folder)
+    now, then = (pd.read_csv(one / "fits.csv") for one in (folder, FORMAT_2 / "fit"))
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=0.01)
+    assert {path: read_record(path) for path in stored} == stored
 
 
 def test_a_newer_format_is_named(tmp_path):

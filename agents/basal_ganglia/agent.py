@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
+from agents.archive import restore
 from agents.basal_ganglia.anatomy import Views, circuit_dtype, initialise, layer_views, projection_views
 from agents.basal_ganglia.dynamics import PUBLISHED_LOOPS
 from agents.basal_ganglia.equations import response_probabilities
@@ -14,7 +15,7 @@ from agents.basal_ganglia.kernel import compiled, parameters
 from agents.basal_ganglia.recording import Recorder, Recording
 from agents.basal_ganglia.settings import BasalGangliaSettings
 from agents.base import Agent, Layers, Memory, diverged
-from agents.layers import as_layers
+from agents.layers import as_layers, draw
 from ctrl_envs import Timing
 from ctrl_envs.checks import MAX_TRIALS, one_of, whole_number
 
@@ -65,7 +66,7 @@ class BasalGanglia(Agent):
     def lesion(self, *pathways: str) -> None:
         """Cut pathways from now on, as the setting `lesions` does from the start."""
         lesions = (*self.settings.lesions, *pathways)
-        self.settings = self.Settings.checked(dict(self.settings) | {"lesions": lesions})
+        self._settings = self.Settings.checked(dict(self.settings) | {"lesions": lesions})
         self._parameters = parameters(self.settings)
 
     def choose(self, observation: np.ndarray) -> int:
@@ -76,20 +77,20 @@ class BasalGanglia(Agent):
         self._run(self._show(self.circuit, observation))
         if recorder:
             recorder.response = recorder.time
-        self._observation, self._action = observation.copy(), self._press(self.circuit, self.rng)
-        return self._action
+        return int(draw(self._chances(self.circuit), self.rng))
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0.0 <= reward <= 1.0:
             raise ValueError(
                 f"basal-ganglia needs rewards from 0 to 1, not {reward}. Rescale them in a wrapper."
             )
+        observation = self.decision.observation
         if self._recorder:
-            self._recorder.note_step(self._observation, self._action, reward, scored)
-        self._scored[int(self._observation.any())] = scored
+            self._recorder.note_step(observation, self.decision.action, reward, scored)
+        self._scored[int(observation.any())] = scored
         if scored:
             self._reward, self._outcome_left = self.settings.full_reward * reward, self.timing.outcome
-            self._run(self._aftermath(self._observation))
+            self._run(self._aftermath(observation))
             self._recruit_spare_loop(reward)
         self.recruited_at[(self.recruited_at < 0) & (self.circuit["recruited"] > 0)] = self.trials + scored
 
@@ -124,16 +125,11 @@ class BasalGanglia(Agent):
             if recorder:
                 recorder.advance(span)
 
-    def _press(self, circuit: np.ndarray, random: np.random.Generator | None) -> int:
-        """An action drawn from the motor cortex's rates; without a generator, the likeliest."""
+    def _chances(self, circuit: np.ndarray) -> np.ndarray:
         rates = circuit["motor"]["rate"][: self.actions]  # the cortex comes first
         if not np.isfinite(rates).all():
             raise diverged(self)
-        if random is None:
-            return int(rates.argmax())
-        return int(
-            np.searchsorted(response_probabilities(rates).cumsum()[:-1], random.random(), side="right")
-        )
+        return response_probabilities(rates.astype(float))
 
     @property
     def layers(self) -> list[str]:
@@ -157,13 +153,15 @@ class BasalGanglia(Agent):
     def blank_memory(self, count: int) -> Memory:
         return tuple(np.repeat(values[None], count, axis=0) for values in self._silence)
 
-    def policy(
-        self, observations: np.ndarray, memory: Memory, deterministic: bool
-    ) -> tuple[np.ndarray, Memory]:
-        random = None if deterministic else self.predict_rng
-        return np.array(
-            [self._press(circuit, random) for circuit in self._at_responses(observations, memory)]
-        ), memory
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        """The motor cortex gives the probabilities themselves."""
+        chances = [
+            list(map(self._chances, self._at_responses(step, memory))) for step in steps.swapaxes(0, 1)
+        ]
+        return np.swapaxes(chances, 0, 1), memory
+
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        return preferences
 
     def _at_responses(self, observations: np.ndarray, memory: Memory) -> Iterator[np.ndarray]:
         """For each row, the circuit at the moment of its response.
@@ -186,14 +184,11 @@ class BasalGanglia(Agent):
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
         """The rates at the moment of each response."""
         rows = [
-            [
-                *(fields["rate"].flatten() for fields in layer_views(circuit, "rate").values()),
-                response_probabilities(circuit["motor"]["rate"][: self.actions].astype(float)),
-            ]
+            [fields["rate"].flatten() for fields in layer_views(circuit, "rate").values()]
             for step in steps.swapaxes(0, 1)
             for circuit in self._at_responses(step, memory)
         ]
-        layers = as_layers([*self.layers, "probabilities"], rows, steps.swapaxes(0, 1))
+        layers = as_layers(self.layers, rows, steps.swapaxes(0, 1))
         return {name: rates.swapaxes(0, 1) for name, rates in layers.items()}
 
     def _saved(self) -> Views:
@@ -215,8 +210,7 @@ class BasalGanglia(Agent):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, fields in self._saved().items():
-            for field, values in fields.items():
-                values[:] = state[name][field]
+            restore(fields, state[name])
         self.recruited_at[:], self._scored[:] = state["recruited_at"], state["scored"]
         self.circuit["recruited"][:] = self.recruited_at >= 0
         self._reward, self._error_rate = float(state["outcome"]["reward"]), float(state["error_rate"])

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numba
 import numpy as np
 
+from agents.archive import restore
 from agents.base import Agent, Layers, Memory
 from agents.dopamine import equations
 from agents.dopamine.network import (
@@ -18,8 +19,7 @@ from agents.dopamine.network import (
     room_for_terms,
 )
 from agents.dopamine.settings import DopamineSettings
-from agents.layers import as_layers, softmax
-from ctrl_envs import UNSCORED, Steps
+from agents.layers import as_layers, greedy, softmax
 from ctrl_envs.checks import whole_number
 
 MOST_RECORDED = 10**7  # trials × channels
@@ -50,7 +50,6 @@ class Dopamine(Agent):
         self.synapses = initial_synapses(self.settings, self.channels, self.actions)
         self.state = initial_activity(self.settings, self.channels, self.actions)
         self._random = random.Random(int(self.rng.integers(2**63)))  # far quicker than numpy for one number
-        self._chosen = 0
         self._recorded: list[tuple] | None = None
         self._connect()
 
@@ -85,32 +84,18 @@ class Dopamine(Agent):
 
     def choose(self, observation: np.ndarray) -> int:
         self._observation[...] = observation
-        self._chosen = chosen = self._respond(self._circuit, self._random.random())
-        return chosen
+        self.decision.preferences = self.state.preferences
+        return self._respond(self._circuit, self._random.random())
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0.0 <= reward <= 1.0:
             raise ValueError(f"dopamine needs rewards from 0 to 1, not {reward}. Rescale them in a wrapper.")
-        error = self._conclude(self._circuit, self._chosen, reward, scored)
+        error = self._conclude(self._circuit, self.decision.action, reward, scored)
         if self._recorded is not None:
             gates, memory = self.state.gates.copy(), self.state.slots.copy()
             self._recorded.append(
-                (self._observation.copy(), self._chosen, reward, scored, gates, memory, error)
+                (self._observation.copy(), self.decision.action, reward, scored, gates, memory, error)
             )
-
-    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
-        """The logits are its preferences. A missed response teaches nothing."""
-        logits, responded = np.empty(nudges.shape), ~np.isnan(nudges[:, 0])
-        for step, (target, start) in enumerate(
-            zip(steps.targets.tolist(), steps.episode_starts, strict=True)
-        ):
-            if start:
-                self.start_episode()
-            self.choose(steps.observations[step])
-            logits[step] = self.state.preferences
-            self._chosen = int((logits[step] + nudges[step]).argmax())
-            self.reinforce(float(self._chosen == target), target != UNSCORED and bool(responded[step]))
-        return logits
 
     def record(self, trials: int) -> Recording:
         """Do just what `learn(trials)` does, and return each step's gates, memory and prediction error."""
@@ -125,31 +110,23 @@ class Dopamine(Agent):
     def blank_memory(self, count: int) -> Memory:
         return (np.zeros((count, *self.state.slots.shape)),)
 
-    def policy(
-        self, observations: np.ndarray, memory: Memory, deterministic: bool
-    ) -> tuple[np.ndarray, Memory]:
-        if observations.shape[1] != self.channels:  # compiled code checks no bounds
-            raise ValueError(
-                f"expected observations of {self.channels} channels, not {observations.shape[1]}."
-            )
-        count = len(observations)
-        temperature = 0.0 if deterministic else self.settings.temperature
-        uniforms = np.zeros(count) if deterministic else self.predict_rng.random(count)
-        return equations.respond_in_bulk(self._probe, observations, memory[0], temperature, uniforms), memory
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        if steps.shape[-1] != self.channels:  # compiled code checks no bounds
+            raise ValueError(f"expected observations of {self.channels} channels, not {steps.shape[-1]}.")
+        return equations.follow(self._probe, steps, memory[0]), memory
+
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        temperature = self.settings.temperature
+        return softmax(preferences / temperature) if temperature else greedy(preferences)
 
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
         """`slots` is what they hold at the end of the step, one slot after another."""
         rows = []
         for episode, slots in zip(steps, memory[0][:, None], strict=True):
             for observation in episode:
-                self.policy(observation[None], (slots,), True)
-                rows.append([slots.flatten(), self._probed.gates.copy(), self._probed.preferences.copy()])
-        layers = as_layers(("slots", "gates", "preferences"), rows, steps)
-        temperature = self.settings.temperature
-        greedy = np.eye(self.actions)[layers["preferences"].argmax(axis=-1)]
-        return layers | {
-            "probabilities": softmax(layers["preferences"] / temperature) if temperature else greedy
-        }
+                preferences, _ = self.preferences(observation[None, None], (slots,))
+                rows.append([slots.flatten(), self._probed.gates.copy(), preferences])
+        return as_layers(("slots", "gates", "preferences"), rows, steps)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return self.synapses._asdict() | {
@@ -161,6 +138,7 @@ class Dopamine(Agent):
         return {**arrays, "random_state": np.array(self._random.getstate()[1], np.uint32)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, array in self._arrays().items():
-            array[...] = state[name]
+        if not np.isin(state["traced"], range(self.channels)).all():  # compiled code checks no bounds
+            raise ValueError(f"a saved trace is about none of the agent's {self.channels} channels.")
+        restore(self._arrays(), state)
         self._random.setstate((random.Random.VERSION, tuple(state["random_state"].tolist()), None))

@@ -135,17 +135,28 @@ def slot_weight(parameters: Any, slot: int, energy: float) -> float:
 
 
 @equation
+def first_cell(channel: int, channels: int, cells: int) -> int:
+    """A term's channels are the digits of its number. Its cell is that number modulo the count of cells."""
+    return (channels**2 + channel) % cells
+
+
+@equation
+def next_cell(parent: int, shift: int, cells: int) -> int:
+    """The cell of a term that has one more channel, whose digit adds `shift`. It spares a division."""
+    return parent + shift - cells if parent + shift >= cells else parent + shift
+
+
+@equation
 def conjoin(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms, weakest: float) -> bool:
     """Equation 5: lists each product of a channel of the stimulus with at most one channel of each slot.
 
-    A term's channels are the digits of its number, and its cell is that number modulo the count of cells.
     Returns whether there was room for all that are stronger than `weakest` times the stimulus's Σ x².
     """
     attended, channels, cells = activity.attended, len(activity.percept), len(synapses.weights)
     count, energy = attend(activity.stimulus, attended), 0.0
     for term in range(count):
         shown, without_memory = attended[term], parameters.without_slow * parameters.without_fast
-        terms.cell[term], terms.parent[term] = (channels**2 + shown) % cells, ROOT
+        terms.cell[term], terms.parent[term] = first_cell(shown, channels, cells), ROOT
         terms.activity[term] = activity.stimulus[shown]
         terms.plasticity[term] = without_memory * activity.stimulus[shown] * activity.associability[shown]
         energy += activity.stimulus[shown] ** 2
@@ -159,8 +170,7 @@ def conjoin(parameters: Any, synapses: Synapses, activity: Activity, terms: Term
                 if abs(terms.activity[parent] * strength) > weakest * max(energy, 1.0):
                     if count == most:
                         return False
-                    cell = terms.cell[parent] + shift
-                    terms.cell[count] = cell - cells if cell >= cells else cell
+                    terms.cell[count] = next_cell(terms.cell[parent], shift, cells)
                     terms.activity[count] = terms.activity[parent] * strength
                     terms.plasticity[count] = terms.plasticity[parent] * gain
                     terms.parent[count], terms.slot[count], terms.channel[count] = parent, slot, held
@@ -436,23 +446,21 @@ def conclude(circuit: Circuit, chosen: int, reward: float, scored: bool) -> floa
 
 
 @compiled
-def respond_in_bulk(
-    circuit: Circuit, observations: np.ndarray, slots: np.ndarray, temperature: float, uniforms: np.ndarray
-) -> np.ndarray:
-    """One step without learning for each row of `observations`, whose `slots` it updates."""
-    parameters, synapses = circuit.parameters, circuit.synapses
-    activity, terms = circuit.activity, circuit.terms
-    actions = np.empty(len(observations), np.int64)
-    for row in range(len(observations)):
-        copy(activity.stimulus, observations[row])
+def follow(circuit: Circuit, episodes: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """The preferences on each step of each episode, without learning. It updates each episode's `slots`."""
+    parameters, synapses, activity = circuit.parameters, circuit.synapses, circuit.activity
+    preferences = np.empty((len(episodes), episodes.shape[1], len(activity.preferences)))
+    for row in range(len(episodes)):
         for slot in range(len(activity.slots)):
             copy(activity.slots[slot], slots[row, slot])
-        evaluate(parameters, synapses, activity, terms, False)
-        actions[row] = draw(activity.preferences, temperature, uniforms[row])
-        update_slots(parameters, synapses, activity, FAST, False)
+        for step in range(episodes.shape[1]):
+            copy(activity.stimulus, episodes[row, step])
+            evaluate(parameters, synapses, activity, circuit.terms, False)
+            copy(preferences[row, step], activity.preferences)
+            update_slots(parameters, synapses, activity, FAST, False)
         for slot in range(len(activity.slots)):
             copy(slots[row, slot], activity.slots[slot])
-    return actions
+    return preferences
 
 
 @equation

@@ -3,6 +3,4 @@
 from agents.sb3.adapter import Sb3Agent
 from agents.vec_env import make_vec_env
 
-__all__ = ["ActorCritic", "Sb3Agent", "make_vec_env"]
-
-ActorCritic = Sb3Agent
+__all__ = ["Sb3Agent", "make_vec_env"]

@@ -1,6 +1,7 @@
 """Any Stable-Baselines3 algorithm as an agent, with a budget in trials and a state of plain data."""
 
-from contextlib import nullcontext
+import math
+from collections.abc import Collection
 from typing import Any
 
 import gymnasium as gym
@@ -13,9 +14,13 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from agents.base import Agent, Layers, Memory, diverged
 from agents.cursor import CursorInCopies
+from agents.layers import greedy
 from agents.randomness import GlobalRandomness, torch_defaults
 from agents.recording import recorded
+from agents.registry import name_of
 from agents.sb3 import internals
+from agents.tensors import as_arrays, load_arrays
+from ctrl_envs import Steps
 
 LAYERS = {
     **dict.fromkeys(("pi_features_extractor", "q_net.features_extractor"), "features"),
@@ -82,11 +87,11 @@ class Sb3Agent(Agent):
 
     def _advance(self) -> None:
         model, before = self.model, self._count()
-        most = model.n_envs * self.cursor.effects.trials_per_step
+        most = model.n_envs * self.cursor.trials_per_step
         internals.set_progress(model, self.progress)
         try:
             # So many vector steps cannot overshoot.
-            due = internals.collect(model, -((self.trials - self.asked) // most))
+            due = internals.collect(model, math.ceil((self.asked - self.trials) / most) if most else 1)
         finally:
             self.trials += self._count() - before
         internals.set_progress(model, self.progress)
@@ -95,6 +100,9 @@ class Sb3Agent(Agent):
 
     def _count(self) -> int:
         return self.cursor.envs.clock.trials if self.cursor.in_suite else self.model.num_timesteps
+
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        raise ValueError(f"{name_of(type(self))} cannot be fitted, as it learns from rollouts of its own.")
 
     def check_finite(self) -> None:
         if not all(np.isfinite(weight.detach().numpy()).all() for weight in self.model.policy.parameters()):
@@ -108,46 +116,50 @@ class Sb3Agent(Agent):
             return tuple(np.zeros((2, count, shape[0], shape[2]), np.float32))
         return ()
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
-        """A recurrent policy reads its rows as one sequence after another, one for each row of its state."""
-        rows, state = steps.reshape(-1, steps.shape[-1]), tuple(part.swapaxes(0, 1) for part in memory)
-        explores = not deterministic and hasattr(self.model, "exploration_rate")  # with training's generator
-        noise = nullcontext() if deterministic else GlobalRandomness(self.predict_rng).in_force()
-        with torch_defaults(), noise:
-            starts = np.zeros(len(rows), bool)
-            actions, state = self.model.predict(rows, state or None, starts, deterministic or explores)
-        if explores:
-            at_random = self.predict_rng.random(len(rows)) < self.model.exploration_rate
-            actions = np.where(at_random, self.predict_rng.integers(self.actions, size=len(rows)), actions)
-        return actions.reshape(steps.shape[:2]), tuple(part.swapaxes(0, 1) for part in state or ())
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        """The actor's logits or the action values. The model's own `predict` has the last word."""
+        layers, actions, memory = self._run(steps, memory, ["logits", "q_values"])
+        chosen = np.eye(self.actions)[actions]
+        values = next(iter(layers.values()), chosen)
+        agrees = (values * chosen).sum(axis=-1) >= values.max(axis=-1) - 1e-5
+        return np.where(agrees[..., None], values, chosen), memory
+
+    def choice_rule(self, preferences: np.ndarray) -> np.ndarray:
+        if (rate := getattr(self.model, "exploration_rate", None)) is None:
+            return super().choice_rule(preferences)
+        return rate / self.actions + (1 - rate) * greedy(preferences)
 
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
+        return self._run(steps, memory, LAYERS.values())[0]
+
+    def _run(self, steps: np.ndarray, memory: Memory, names: Collection[str]) -> tuple[Layers, Any, Memory]:
+        """A recurrent policy reads its rows as one sequence after another, one for each row of its state."""
         modules = dict(self.model.policy.named_modules(remove_duplicate=False))
-        known = {name: modules[path] for path, name in LAYERS.items() if path in modules}
-        with recorded(known, steps.shape[:2]) as layers:
-            actions, _ = self.act(steps, memory, True)
-        if (rate := getattr(self.model, "exploration_rate", None)) is not None:
-            layers["probabilities"] = rate / self.actions + (1 - rate) * np.eye(self.actions)[actions]
-        return layers
+        wanted = {name: modules[path] for path, name in LAYERS.items() if path in modules and name in names}
+        rows, state = steps.reshape(-1, steps.shape[-1]), tuple(part.swapaxes(0, 1) for part in memory)
+        with torch_defaults(), recorded(wanted) as layers:
+            actions, state = self.model.predict(rows, state or None, np.zeros(len(rows), bool), True)
+        if "cells" in layers:  # an LSTM has its steps first
+            layers["cells"] = layers["cells"].swapaxes(0, 1)
+        shaped = {name: layer.reshape(*steps.shape[:2], -1) for name, layer in layers.items()}
+        return shaped, actions.reshape(steps.shape[:2]), tuple(part.swapaxes(0, 1) for part in state or ())
 
     # Saving
 
     def state_dict(self) -> dict[str, Any]:
-        policy, moments = self.model.policy, self.model.policy.optimizer.state
-        return internals.training_state(self.model) | {
-            "weights": _arrays(policy.state_dict()),
-            "optimizer": {name: _arrays(moments[w]) for name, w in policy.named_parameters() if w in moments},
-            "asked": self.asked,
-            "randomness": self.randomness.state,
-            "action_rng": self.model.action_space.np_random.bit_generator.state,
-        }
+        policy = self.model.policy
+        return (
+            internals.training_state(self.model)
+            | as_arrays(policy, policy.optimizer)
+            | {
+                "asked": self.asked,
+                "randomness": self.randomness.state,
+                "action_rng": self.model.action_space.np_random.bit_generator.state,
+            }
+        )
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        policy = self.model.policy
-        policy.load_state_dict(_tensors(state["weights"]))
-        policy.optimizer.state.clear()
-        for name, moments in state["optimizer"].items():
-            policy.optimizer.state[policy.get_parameter(name)] = _tensors(moments)
+        load_arrays(self.model.policy, self.model.policy.optimizer, state)
         internals.load_training_state(self.model, state)
         internals.set_progress(self.model, self.progress)
         if not self.cursor.in_suite:  # its episodes were not saved
@@ -169,11 +181,3 @@ def _check_model(model: Any, envs: VecEnv) -> None:
         raise ValueError("build must give the model no seed, or every run would be the same one.")
     if isinstance(model, OffPolicyAlgorithm) and model.train_freq.unit.value != "step":  # type: ignore[union-attr]
         raise ValueError("train_freq must count steps, not episodes.")
-
-
-def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.numpy().copy() for name, tensor in tensors.items()}
-
-
-def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}

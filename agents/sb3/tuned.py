@@ -1,6 +1,6 @@
 """`a2c`, `ppo`, `ppo-pfc`, `dqn` and `recurrent-ppo`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from agents.base import Memory
+from agents.base import Layers, Memory
 from agents.encoder import InputEncoder
 from agents.network import initial_weights
 from agents.prefrontal import ControlSettings, Prefrontal
@@ -38,7 +38,7 @@ class Tuned(Sb3Agent):
     def arguments(self, policy: dict[str, Any] | None = None) -> dict[str, Any]:
         """The algorithm's arguments. By default its policy has the body of `mlp`."""
         if not self.cursor.in_suite and "gamma" not in self.settings.model_fields_set:
-            self.settings = self.settings.model_copy(update={"gamma": OUTSIDE_GAMMA})
+            self._settings = self.settings.model_copy(update={"gamma": OUTSIDE_GAMMA})
         policy = policy or self.body(InputEncoder(self.channels, self.cursor.layout))
         arguments = self.settings.model_dump(exclude=OUR_SETTINGS)
         if "n_epochs" in arguments:  # PPO warns of a batch that is larger than its rollout
@@ -97,11 +97,9 @@ class PpoPfc(Tuned):
     def blank_memory(self, count: int) -> Memory:
         return self.controlled.prefrontal.blank_memory(count)
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
+    def _run(self, steps: np.ndarray, memory: Memory, names: Collection[str]) -> tuple[Layers, Any, Memory]:
         inputs = self.controlled.prefrontal(steps, np.zeros(steps.shape[:2], bool), memory)
-        return super().act(inputs, (), deterministic)[0], memory
-
-    read_layers = Sb3Agent.read_layers  # a class that changes `act` has to say that this still fits
+        return *super()._run(inputs, (), names)[:2], memory
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"memory": list(self.memory)}

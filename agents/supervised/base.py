@@ -1,13 +1,13 @@
 """The training loop of an agent that learns from `info["target"]`."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, cast, override
 
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent, inherits
-from agents.wrappers import correct_action
+from agents.base import Agent, intact
+from agents.wrappers import Taught
 from ctrl_envs import UNSCORED, Steps, TaskEnv
 from ctrl_envs.env import plain
 
@@ -15,11 +15,11 @@ BULK_TRIALS = 512  # read at once
 
 
 class Supervised(Agent):
-    """Responds to each step with `policy`, and then learns from its target with `update`."""
+    """Gives its preferred response to each step, and then learns from the target with `update`."""
 
     feedback = "targets"
     update_responds: ClassVar[bool] = False
-    """Whether this very class's `update` returns what `choose` would have given on each scored step.
+    """Whether this very class's `update` returns the preferences that each step had before its target.
 
     Steps are then read in bulk, unless a wrapper or a subclass would be bypassed.
     """
@@ -30,88 +30,59 @@ class Supervised(Agent):
             raise ValueError(
                 f"a supervised agent needs the correct actions of a task of this suite, not {env}."
             )
-        if hasattr(self, "study") or hasattr(self, "guess"):
-            raise ValueError(
-                "study and guess are never called. Define update(steps) and policy in their place."
-            )
+        if self.cursor.watched:
+            self.cursor.env = Taught(self.cursor.env)
 
     def update(self, steps: Steps) -> Any:
         """Learn from consecutive steps. The result must not depend on how they are divided between calls."""
         raise NotImplementedError
 
-    def update_is_due(self, steps: int, trials: int) -> bool:
-        """Whether `update` must see the steps answered since its last call, before the next response."""
-        return True
-
-    def start_episode(self) -> None:
-        self.cursor.memory = self.blank_memory(1)
-
+    @override
     def choose(self, observation: np.ndarray) -> int:
-        actions, self.cursor.memory = self.policy(observation[None], self.cursor.memory, True)
+        if intact(self).responses:
+            return int(self._weigh(observation).argmax())
+        actions, self.cursor.memory = self.policy(
+            np.array([observation], np.float32), self.cursor.memory, True
+        )
         return int(actions[0])
 
+    @override
+    def _learn_outcome(self, reward: float, scored: bool, info: dict[str, Any]) -> None:
+        about = info["target"], info.get("context", -1), info.get("phase", -1), self.cursor.episode_start
+        self.update(Steps(np.array([self.decision.observation], np.float32), *(np.array([a]) for a in about)))
+
+    @override
     def train(self, trials: int) -> None:
-        self.train_stack([self], trials, "cpu")
+        if intact(self).bulk and plain(self.env):
+            train_in_bulk([self], trials, lambda steps: self.update(steps)[None, steps.targets != UNSCORED])
+        else:
+            super().train(trials)
 
-    def train_stack(self, agents: Sequence[Self], trials: int, device: str) -> None:
-        if not self.reads_in_bulk():
-            return self._step_by_step(trials)
-        streams = [agent.env.sync() for agent in agents]  # type: ignore[attr-defined]
-        while trials:
-            certain = (1 if stream.task.reacts else stream.clock.certain() for stream in streams)
-            count = min(trials, BULK_TRIALS, *certain)
-            taken = [stream.take(count) for stream in streams]
-            responses = np.reshape(self.update(*taken), (len(agents), count))
-            for agent, stream, steps, own in zip(agents, streams, taken, responses, strict=True):
-                stream.answer(steps, own)
-                agent.trials += count
-                agent.cursor.observation = None if trials > count else stream.observation()
-                agent.cursor.episode_start = bool(stream.episode_starts[stream.position])
-            trials -= count
+    @override
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        """Feedback gives the correct action, so choices change nothing."""
+        if intact(self).bulk:
+            return np.concatenate([self.update(phase) for phase in by_phase(steps)])
+        return super().lead(steps, nudges)
 
-    def reads_in_bulk(self) -> bool:
-        return self.acts_as_it_updates() and bool(plain(self.env))
 
-    def acts_as_it_updates(self) -> bool:
-        author = next((kind for kind in type(self).__mro__ if vars(kind).get("update_responds")), None)
-        bypassed = "update", "start_episode", "choose", "policy", "act", "select"
-        return bool(author and inherits(self, author, *bypassed))
+def by_phase(steps: Steps) -> list[Steps]:
+    """In training, too, no call of `update` spans two phases."""
+    ends = 1 + np.flatnonzero(np.diff(steps.phases))
+    return [Steps(*piece) for piece in zip(*(np.split(part, ends) for part in steps), strict=True)]
 
-    def foresee(self) -> list[tuple[bytes, int]]:
-        """Observations that may come before the next update, last first, each with its response.
 
-        A response is used only while every observation has been the expected one, so a wrong guess costs
-        only time. `update` must bring the policy's memory up to date.
-        """
-        return []
-
-    def _step_by_step(self, trials: int) -> None:
-        cursor, core = self.cursor, cast(TaskEnv, self.env.unwrapped)
-        goal = self.trials + trials
-        offset = self.trials - core.stepped_trials
-        hopeful = self.acts_as_it_updates()
-        while self.trials < goal:
-            if cursor.episode_start:
-                self.start_episode()
-            expected = self.foresee() if hopeful else []
-            observation = np.array(cursor.observation, np.float32)
-            hopeful = bool(expected) and expected[-1][0] == observation.tobytes()
-            gathered, scored, start = [], 0, cursor.episode_start
-            while True:
-                action = expected.pop()[1] if hopeful else self.choose(observation)
-                cursor.observation, _, terminated, truncated, info = self.env.step(action)
-                target = correct_action(info, cursor.effects)
-                gathered.append((observation, target, info.get("context", -1), info.get("phase", -1), start))
-                self.trials, scored = offset + core.stepped_trials, scored + (target != UNSCORED)
-                observation = np.array(cursor.observation, np.float32)
-                cursor.episode_start = start = False
-                if hopeful:
-                    due = not expected or expected[-1][0] != observation.tobytes()
-                else:
-                    due = self.update_is_due(len(gathered), scored)
-                if due or terminated or truncated or self.trials >= goal:
-                    break
-            self.update(Steps(*map(np.array, zip(*gathered, strict=True))))
-            cursor.episode_start = bool(terminated or truncated)
-            if cursor.episode_start:
-                cursor.observation, _ = self.env.reset()
+def train_in_bulk(agents: Sequence[Agent], trials: int, update: Callable[..., np.ndarray]) -> None:
+    """`update` takes the next steps of each agent, and gives preferences as (agents, trials, actions)."""
+    streams = [cast(TaskEnv, agent.env).sync() for agent in agents]
+    while trials:
+        certain = (1 if stream.task.reacts else stream.clock.certain() for stream in streams)
+        count = min(trials, BULK_TRIALS, *certain)
+        taken = [stream.take(count) for stream in streams]
+        responses = update(*taken).argmax(axis=-1)
+        for agent, stream, steps, own in zip(agents, streams, taken, responses, strict=True):
+            stream.answer(steps, own)
+            agent.trials += count
+            agent.cursor.observation = None if trials > count else stream.observation()
+            agent.cursor.episode_start = bool(stream.episode_starts[stream.position])
+        trials -= count

@@ -67,15 +67,15 @@ class Ewc(Mlp):
         for name, fisher in self.fisher(self.recent).items():
             total, anchor = (getattr(self.model, f"{name}_{kind}") for kind in ("fisher", "anchor"))
             total += fisher
-            anchor += (self.learner.weights[name].detach() - anchor) * (fisher / total).nan_to_num()
+            anchor += (self.model.get_parameter(name).detach() - anchor) * (fisher / total).nan_to_num()
         self.recent = self.recent[:0]
 
     def fisher(self, inputs: np.ndarray) -> dict[str, Tensor]:
         """The mean over trials of Σ p(a) (∂ log p(a) / ∂θ)². Each trial goes in as a run of its own."""
-        tensors = self.learner.weights | dict(self.model.named_buffers())
+        tensors = dict(self.model.named_parameters()) | dict(self.model.named_buffers())
         each = {name: tensor.detach().expand(len(inputs), -1, -1) for name, tensor in tensors.items()}
-        weights = {name: each[name].requires_grad_() for name in self.learner.weights}
-        trials = torch.tensor(inputs[:, None], device=self.model.shares.device)
+        weights = {name: each[name].requires_grad_() for name, _ in self.model.named_parameters()}
+        trials = torch.tensor(inputs[:, None])
         log_p = torch.func.functional_call(self.model, each, trials).log_softmax(dim=-1)
         fisher = {name: torch.zeros_like(weight[:1]) for name, weight in weights.items()}
         for own in log_p.split(1, dim=-1):
@@ -113,11 +113,11 @@ class Replay(Mlp):
         """As many stored trials as new ones. Every trial so far is stored with equal probability."""
         size, held = self.settings.memory_trials, min(self.seen, self.settings.memory_trials)
         drawn = self.rng.choice(held, min(held, len(targets)), replace=False)
-        old_inputs, old_targets = (torch.from_numpy(table[drawn]).to(inputs.device) for table in self.stored)
+        old_inputs, old_targets = (torch.from_numpy(table[drawn]) for table in self.stored)
         numbers = self.seen + np.arange(len(targets))
         places = np.where(numbers < size, numbers, self.rng.integers(numbers + 1))
         for table, new in zip(self.stored, (inputs, targets), strict=True):
-            table[places[places < size]] = new.cpu().numpy()[places < size]
+            table[places[places < size]] = new.numpy()[places < size]
         self.seen += len(targets)
         return old_inputs, old_targets
 

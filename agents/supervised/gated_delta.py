@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field
 
-from agents.base import Layers, Memory, Settings
+from agents.archive import restore
+from agents.base import Layers, Memory, Settings, intact
 from agents.compiling import compiled
 from agents.prefrontal import ControlSettings, Prefrontal
 from agents.supervised.base import Supervised
@@ -114,15 +115,22 @@ class GatedDelta(Supervised):
         rates = Rates(*(getattr(self.settings, name) for name in Rates._fields))
         return follow(self.weights, credit, inputs.astype(float), starts, targets, nudges, rates)
 
-    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+    def _learn(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
         starts = steps.episode_starts.copy()
         [inputs] = self._inputs(steps.observations[None], starts[None], self.encoder_memory)
         return self._follow(self.credit, inputs, starts, steps.targets.astype(np.int64), nudges)
 
     def update(self, steps: Steps) -> np.ndarray:
-        scored = steps.targets != UNSCORED
-        nudges = np.where(scored[:, None], np.zeros(self.actions), np.nan)  # its own choice, on trials alone
-        return self.lead(steps, nudges).argmax(axis=1)[scored]
+        """Its habits follow its own choices, on trials alone."""
+        return self._learn(
+            steps, np.where(steps.targets[:, None] != UNSCORED, np.zeros(self.actions), np.nan)
+        )
+
+    def lead(self, steps: Steps, nudges: np.ndarray) -> np.ndarray:
+        """Its habits follow the given choices."""
+        if not intact(self).bulk:
+            raise ValueError(f"{type(self).__name__} changes how it learns, so it needs its own lead.")
+        return self._learn(steps, nudges)
 
     def blank_memory(self, count: int) -> Memory:
         return self.encoder.blank_memory(count)
@@ -138,13 +146,13 @@ class GatedDelta(Supervised):
         logits = self._follow(self.credit.copy(), rows, *nothing).reshape(*steps.shape[:2], -1)
         return {"control": inputs[..., : len(self.credit)], "logits": logits}
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
-        return self.select(self.read_layers(steps, memory)["logits"], deterministic), memory
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
+        return GatedDelta.read_layers(self, steps, memory)["logits"], memory
 
     def state_dict(self) -> dict[str, Any]:
         memory = [part.copy() for part in self.encoder_memory]
         return {"weights": self.weights.copy(), "credit": self.credit.copy(), "encoder": memory}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.weights[:], self.credit[:] = state["weights"], state["credit"]
-        self.encoder_memory = tuple(part.copy() for part in state["encoder"])
+        restore({"weights": self.weights, "credit": self.credit}, state)
+        restore(dict(enumerate(self.encoder_memory)), state["encoder"])

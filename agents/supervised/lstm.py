@@ -24,6 +24,8 @@ class LstmSettings(Settings):
 
 
 class LstmModel(nn.Module):
+    has_no_modes = True  # remove this if you add dropout, or anything else that differs in training
+
     def __init__(self, channels: int, size: int, actions: int) -> None:
         super().__init__()
         self.cells, self.readout = nn.LSTM(channels, size, batch_first=True), nn.Linear(size, actions)

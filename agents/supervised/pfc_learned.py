@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from agents.base import Layers, Memory, Settings, diverged
+from agents.archive import restore
+from agents.base import Layers, Memory, Settings
 from agents.layers import as_layers
 from agents.supervised import pools, stripes
 from agents.supervised.base import Supervised
-from ctrl_envs import UNSCORED, Steps
+from ctrl_envs import Steps
 
 MOST_NUMBERS = 2**26  # in weights and traces: 537 MB
 
@@ -96,9 +97,6 @@ class PfcLearned(Supervised):
     # Training
 
     def update(self, steps: Steps) -> np.ndarray:
-        return self.lead(steps).argmax(axis=1)[steps.targets != UNSCORED]
-
-    def lead(self, steps: Steps, nudges: np.ndarray | None = None) -> np.ndarray:
         observations, targets, _, _, episode_starts = steps
         if targets.max() >= self.actions:
             raise ValueError(f"target {targets.max()} is not one of the {self.actions} actions.")
@@ -114,9 +112,9 @@ class PfcLearned(Supervised):
         step, episode_start = self._checked(observation[None]), self.cursor.episode_start
         opened = self._open_pools(self.counts.copy(), step, np.array([episode_start]))
         cleared = episode_start | (opened != self.pool)
-        return int(
-            stripes.follow(self.weights, self.held.copy(), step[None], opened[None], cleared[None]).argmax()
-        )
+        logits = stripes.follow(self.weights, self.held.copy(), step[None], opened[None], cleared[None])
+        self.decision.preferences = logits[0, 0]
+        return int(logits.argmax())
 
     def _open_pools(self, counts: np.ndarray, observations: np.ndarray, starts: np.ndarray) -> np.ndarray:
         thresholds = (self.settings.selectivity, self.settings.familiarity)
@@ -136,22 +134,20 @@ class PfcLearned(Supervised):
         """The open pool, and what the stripes hold."""
         return np.full(count, pools.NONE, np.int64), np.zeros((count, len(stripes.STRIPES), self.channels))
 
-    def act(self, steps: np.ndarray, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
+    def preferences(self, steps: np.ndarray, memory: Memory) -> tuple[np.ndarray, Memory]:
         (pool, held), steps = memory, self._checked(steps)
         if not np.isin(pool, range(pools.NONE, len(self.counts))).all():
             raise ValueError("state must be what this agent's predict last returned.")
         opened = pools.follow(self.counts, pool, steps, self.settings.selectivity)
         logits = stripes.follow(self.weights, held, steps, opened, _switches(pool[:, None], opened))
-        if not np.isfinite(logits).all():
-            raise diverged(self)
         pool[:] = opened[:, -1]
-        return self.select(logits, deterministic), memory
+        return logits, memory
 
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
         activity, rows = stripes.new_activity(self.weights), []
         for episode, pool, held in zip(steps, *(part[:, None] for part in memory), strict=True):
             for observation in episode:
-                self.act(observation[None, None], (pool, held), True)
+                self.preferences(observation[None, None], (pool, held))
                 activity.stimulus[:-1] = observation
                 stripes.forward(stripes.of_pool(self.weights, pool[0]), held[0], activity)
                 rows.append([np.eye(len(self.counts))[pool[0]], held.flatten(), *map(np.copy, activity[1:])])
@@ -164,11 +160,8 @@ class PfcLearned(Supervised):
         return deepcopy({"weights": self.weights._asdict(), **self._tables()})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for saved, own in ((state["weights"], self.weights._asdict()), (state, self._tables())):
-            for name, array in own.items():
-                if saved[name].shape != array.shape:
-                    raise ValueError(f"the saved {name} has shape {saved[name].shape}, not {array.shape}.")
-                array[...] = saved[name]
+        restore(self.weights._asdict(), state["weights"])
+        restore(self._tables(), state)
         if not pools.NONE <= self.pool[0] < len(self.counts):
             raise ValueError(f"the saved pool {self.pool[0]} is not one of the agent's {len(self.counts)}.")
 

@@ -4,13 +4,15 @@ A recurrent state is one tensor or a tuple of them, with the rows along the last
 and `nn.LSTM`. Between calls it is a `Memory`, which has the rows first.
 """
 
+from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agents.base import Memory
+from agents.base import Layers, Memory
+from agents.recording import recorded
 
 
 def run_model(
@@ -28,6 +30,32 @@ def run_model(
         logits.append(outputs)
         memory = _as_memory(after)
     return torch.cat(logits, dim=1), memory
+
+
+def layers_of(model: nn.Module, inputs: Tensor, memory: Memory | None) -> Layers:
+    """The output of each module, of shape (rows, steps, units).
+
+    Nothing says which of a module's axes holds the steps, so each pass has a single step of each row.
+    """
+    modules = {name: module for name, module in model.named_modules() if name} | {"logits": model}
+
+    def one_step(rows: Tensor, before: Memory | None) -> tuple[Layers, Memory | None]:
+        with recorded(modules) as layers:
+            return layers, run_model(model, rows[:, None], before)[1]
+
+    found = defaultdict(list)
+    for rows in [inputs.flatten(0, 1)] if memory is None else inputs.unbind(1):
+        last = (
+            one_step(rows[-1:], memory and tuple(part[-1:] for part in memory))[0] if len(rows) > 1 else None
+        )
+        layers, memory = one_step(rows, memory)
+        for name, alone in (last or layers).items():
+            if layers[name].size != len(rows) * alone.size:
+                continue  # such as a table of positions, which is the same for any input
+            found[name].append(layer := layers[name].reshape(len(rows), -1))
+            if not np.allclose(layer[-1], alone.ravel(), rtol=1e-3, atol=1e-4, equal_nan=True):
+                raise ValueError(f"module {name} has its units ahead of its rows, so it needs a read_layers.")
+    return {name: np.stack(own, axis=1).reshape(*inputs.shape[:2], -1) for name, own in found.items()}
 
 
 def _as_memory(state: Tensor | tuple[Tensor, ...]) -> Memory:

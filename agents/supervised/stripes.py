@@ -135,7 +135,11 @@ def output_errors(logits: np.ndarray, target: int) -> np.ndarray:
 def sgd_step(
     weights: Weights, held: np.ndarray, traces: np.ndarray, activity: Activity, target: int, rates: Rates
 ) -> None:
-    """Equation 8: one step down the gradient of this trial's cross entropy."""
+    """Equation 8: one step down the gradient of this trial's cross entropy.
+
+    With the output errors d, the hidden errors are a = (Uᵀ d) g where h > 0, and the gates' are
+    b = a h (1 - g / 2). Then ΔU ∝ d (g h), ΔW ∝ a x, ΔV ∝ b m, and Δθ_j ∝ Σ_i (V_i · b) e_ij.
+    """
     stimulus, hidden, gates, logits = activity
     errors = output_errors(logits, target)
     hidden_errors, gate_errors = np.zeros(len(hidden)), np.zeros(len(hidden))

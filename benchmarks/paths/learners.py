@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -16,7 +15,7 @@ from stable_baselines3 import PPO
 import agents
 import ctrl_envs
 from benchmarks import loops
-from benchmarks.lab import ONE_TWO_AX, python, run_seconds
+from benchmarks.lab import ONE_TWO_AX, python
 from benchmarks.peers.remote import remote
 from benchmarks.rows import Row
 from benchmarks.timing import SEED, Timer, best, calls, cpu_seconds, seconds, timer
@@ -64,16 +63,6 @@ def basal_ganglia() -> Iterator[Row]:
             faster=9,
         )
     yield Row("`basal-ganglia` with 8 loops", eight, unit, "2 loops", two)
-
-
-def basal_ganglia_tests() -> Iterator[Row]:
-    keys = {"env": ONE_TWO_AX, "agent": "basal-ganglia", "seeds": 1}
-    run_seconds(**keys, trials=1, probes=0)  # a warm-up
-    with mock.patch("ctrl_lab.commands.write_report"):
-        whole, untested = run_seconds(**keys), run_seconds(**keys, probes=0)
-    yield Row(
-        "The probes of a `basal-ganglia` run", whole - untested, "", "the whole run", whole, within=0.25
-    )
 
 
 def first_compile() -> Iterator[Row]:

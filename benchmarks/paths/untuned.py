@@ -1,7 +1,6 @@
 """Paths without a peer. Where one has a usual case, that stands beside it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,6 @@ import ctrl_lab
 from benchmarks import lab, loops
 from benchmarks.lab import ONE_TWO_AX, SOCIAL
 from benchmarks.paths.environments import VECTOR_STEPS
-from benchmarks.paths.learners import learning
 from benchmarks.rows import Row
 from benchmarks.timing import SEED, Timer, best, calls, timer
 from ctrl_envs import Curriculum, Phase
@@ -50,21 +48,6 @@ def folders(seeds: int = 100) -> Iterator[Row]:
             "Resuming with nothing left to train, and the report": calls(lambda: lab.run(out, seeds=seeds)),
         }
         yield from (Row(f"{path}, {seeds} runs", time) for path, time in best(timers, 2).items())
-
-
-def wrapped() -> Iterator[Row]:
-    for name in ("pfc", "ppo", "dopamine"):
-        bare, counted = gym.make(ONE_TWO_AX), gym.wrappers.RecordEpisodeStatistics(gym.make(ONE_TWO_AX))
-        timers = learning(name, counted, 2048), learning(name, bare, 2048)
-        row = _beside(f"`{name}` through a wrapper", "a trial", "unwrapped", *timers)
-        yield replace(row, within=3 if name == "pfc" else None)
-    env = gym.make(ONE_TWO_AX)
-    halved = gym.wrappers.TransformObservation(env, lambda seen: seen / 2, env.observation_space)
-    timers = learning("pfc", halved, 2048), learning("pfc", gym.make(ONE_TWO_AX), 2048)
-    yield replace(
-        _beside("`pfc` through a wrapper that changes observations", "a trial", "unwrapped", *timers),
-        within=3,
-    )
 
 
 def copies() -> Iterator[Row]:

@@ -43,7 +43,7 @@ def _installed(folder: Path) -> bool:
     subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
     with (folder / "install.log").open("w") as log:
         for arguments in pins:
-            command = [folder / "bin" / "python", "-m", "pip", "install", *arguments.split()]
+            command = [str(folder / "bin" / "python"), "-m", "pip", "install", *arguments.split()]
             if subprocess.run(command, stdout=log, stderr=log).returncode:
                 return False
     ready.write_text(stamp)  # last, so that a half-made environment is made again

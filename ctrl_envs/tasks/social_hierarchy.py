@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 
 from ctrl_envs.checks import whole_number
-from ctrl_envs.task import Layout, Sequences, Task
+from ctrl_envs.task import DISTANCE, Layout, Sequences, Task
 
 AXES: tuple[str, ...] = ("popularity", "competence", "wealth", "age", "height", "strength", "wit", "kindness")
 MAX_GRID_SIZE = 32
@@ -57,9 +57,9 @@ class SocialHierarchy(Task):
         """The two faces of each observation, of shape (steps, 2)."""
         return observations[:, self.axes :].reshape(len(observations), 2, -1).argmax(axis=2)
 
-    def distance(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+    def trial_types(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray:
         first, second = self.ranks[contexts, self.faces(observations).T]
-        return abs(first - second)
+        return DISTANCE + abs(first - second).astype(str)
 
     def stimulus_features(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         first, second = self.faces(observations).T

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctrl_envs.checks import one_of
-from ctrl_envs.task import UNSCORED, Layout, Sequences, Task
+from ctrl_envs.task import DISTANCE, UNSCORED, Layout, Sequences, Task
 
 LEVELS, MIDDLE = 5, 2
 GARDENS = ("north", "south")
@@ -51,8 +51,8 @@ class Trees(Task):
     def observe(self, stimuli: np.ndarray) -> np.ndarray:
         return _OBSERVATIONS.take(stimuli, axis=0)
 
-    def distance(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray:
-        return abs(VALUES[self.rule][contexts, observations[:, 2:].argmax(axis=1)])
+    def trial_types(self, observations: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+        return DISTANCE + abs(VALUES[self.rule][contexts, observations[:, 2:].argmax(axis=1)]).astype(str)
 
     def stimulus_features(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         leaves, branches = 1 + FEATURES[:, observations[:, 2:].argmax(axis=1)]

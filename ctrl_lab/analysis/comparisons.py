@@ -28,6 +28,7 @@ COMPARED = {
 COLUMNS = [
     *("comparison", "env", "agent", "other_env", "other_agent", "measure", "mean", "other_mean"),
     *("difference", "low", "high", "seeds", "verdict", "unmastered", "other_unmastered"),
+    *("condition", "other_condition"),
 ]
 Pair = tuple[str, str, str]  # the kind of comparison, and two conditions
 
@@ -73,7 +74,7 @@ def curricula(scores: pd.DataFrame, board: pd.DataFrame, records: Records) -> pd
         for key in group
         if key != plain and same_code(records[key].sources, records[plain].sources)
     ]
-    against = _table(pairs, scores).set_index(["env", "agent"])
+    against = _table(pairs, scores).set_index("condition")
     ratios = np.exp2(against[["difference", "low", "high"]].astype(float))
     ratios = ratios.set_axis(["ratio", "ratio_low", "ratio_high"], axis=1)
     ratios["verdict"] = against["verdict"].replace({"higher": "slower", "lower": "faster"})
@@ -81,7 +82,7 @@ def curricula(scores: pd.DataFrame, board: pd.DataFrame, records: Records) -> pd
     table["rank"] = table.groupby("ranking").cumcount() + 1
     shown = ["ranking", "rank", "label", "env_label", "seeds", "reached_mastery"]
     shown += [*table.filter(regex="^trials_to_mastery"), "balanced_accuracy", "condition"]
-    return table[shown].join(ratios.rename_axis(["env_label", "label"]), on=["env_label", "label"])
+    return table[shown].join(ratios, on="condition")
 
 
 def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
@@ -96,8 +97,8 @@ def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
         for measure in COMPARED[kind]:
             sides = compared(*(own[measure] for own in runs))
             if all(side.notna().all() for side in sides) and not (measure == SPEED and all(map(all, never))):
-                found.append(([kind, *names, measure], sides, map(sum, never)))
-    rows = [[*about, *judged(*sides, len(found)), *never] for about, sides, never in found]
+                found.append(([kind, *names, measure], sides, [*map(sum, never), *keys]))
+    rows = [[*about, *judged(*sides, len(found)), *rest] for about, sides, rest in found]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

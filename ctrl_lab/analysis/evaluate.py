@@ -24,9 +24,6 @@ class Evaluation:
     by_type: pd.DataFrame
     """Empty for a task that gives its trials no types."""
 
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
 
 def evaluate(agent: Any, env: gym.Env | str, seed: int = 0) -> Evaluation:
     """Score an agent or a Stable-Baselines3 model on one whole pass through the test, as the runner does.

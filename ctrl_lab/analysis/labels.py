@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -10,15 +10,21 @@ import pandas as pd
 
 from agents.registry import AGENTS
 from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES, OTHER_COLUMNS
-from ctrl_lab.storage.records import ConditionRecord
+from ctrl_lab.storage.records import ENV, ConditionRecord
 
 Records = Mapping[str, ConditionRecord]
 Facts = dict[str, dict[str, Any]]  # for each condition
 
 
-def column_of(setting: str) -> str:
-    """A setting's column in the tables, clear of their own."""
-    return f"setting_{setting}" if setting in MEASURES or setting in OTHER_COLUMNS else setting
+def column_of(name: str, settings: Container[str]) -> str:
+    """The column of a setting or of `env.NAME`, clear of the tables' own and of those settings."""
+    if (bare := name.removeprefix(ENV)) != name and bare in settings:
+        return f"env_{bare}"
+    return f"setting_{bare}" if bare in MEASURES or bare in OTHER_COLUMNS else bare
+
+
+def setting_names(records: Iterable[ConditionRecord]) -> set[str]:
+    return {*record.settings for record in records}
 
 
 def label_table(records: Records) -> pd.DataFrame:
@@ -30,28 +36,26 @@ def label_table(records: Records) -> pd.DataFrame:
         | {"stop_at_criterion": c.stop_at_criterion, "code_version": versions[key]}
         for key, c in asked.items()
     }
-    searched = {key for key, c in records.items() if c.options.keys() & c.tuned}
-    envs = {key: c.env + " (tuned)" * (key in searched) for key, c in records.items()}
-    hidden = {key: [c.task, key in searched or c.phases, c.repeat, c.wrappers] for key, c in records.items()}
-    env_labels = _labels(asked, envs, ranking, hidden)
-    labels = _agent_labels(records, env_labels)
-    differing = [
-        facts
-        for name, table in (("agent", "settings"), ("env", "options"))
-        for facts in _differing(
-            *({k: getattr(c, a) for k, c in records.items()} for a in (name, table))
-        ).values()
-    ]
-    shown = {name for c in records.values() for name in c.given}.union(*differing)
+    envs = {key: f"{c.env} (tuned)" if c.has_tuned_options else c.env for key, c in records.items()}
+    hidden = {
+        key: [c.task, c.has_tuned_options or c.phases, c.repeat, c.wrappers] for key, c in records.items()
+    }
+    changed = {
+        key: {n.removeprefix(ENV) for n in c.off_default if n.startswith(ENV)} for key, c in asked.items()
+    }
+    differing = _differing(envs, ranking)
+    env_labels = _labels(envs, ranking, hidden, {key: differing[envs[key]] | changed[key] for key in records})
+    labels, settings = _agent_labels(records, env_labels), setting_names(records.values())
+    by_agent = _differing(
+        {k: c.agent for k, c in records.items()}, {k: c.settings for k, c in records.items()}
+    )
+    by_env = _differing({k: c.env for k, c in records.items()}, {k: c.options for k, c in records.items()})
+    shown = {*c.given for c in records.values()}.union(*by_agent.values())
+    shown |= {ENV + name for names in by_env.values() for name in names}
     rows = {}
     for key, c in sorted(records.items(), key=lambda item: _order(item[1])):
         fixed = c.env, c.agent, key, env_labels[key], labels[key], c.family, schedule(c), c.trials, c.role
-        values = {
-            column_of(name): _scalar(v) for name, v in (c.options | c.settings).items() if name in shown
-        }
-        values |= {
-            f"env_{name}": _scalar(c.options[name]) for name in sorted(shown & {*c.options} & {*c.settings})
-        }
+        values = {column_of(name, settings): _scalar(v) for name, v in c.values.items() if name in shown}
         rows[key] = dict(zip(CONDITION_COLUMNS, fixed, strict=True)) | values
     table = pd.DataFrame(rows.values(), index=list(rows)) if rows else pd.DataFrame(columns=CONDITION_COLUMNS)
     # What is left differs in its role, or in code that one command gave under one name.
@@ -70,7 +74,11 @@ def _agent_labels(records: Records, env_labels: dict[str, str]) -> dict[str, str
         marks = {key: mark and " (tuned)" for key, mark in marks.items()}
     names = {key: c.agent.removeprefix("__main__:") + marks.get(key, "") for key, c in asked.items()}
     settings = {key: c.before_search.settings for key, c in records.items()}
-    labels = _labels(asked, names, settings, settings, "agent.")
+    differing = _differing(names, settings)
+    shown = {
+        key: differing[names[key]].intersection(c.given).union(c.off_default) for key, c in asked.items()
+    }
+    labels = _labels(names, settings, settings, shown)
     groups = {key: f"{c.name} in {env_labels[key]}" for key, c in records.items() if c.name}
     differing = _differing(groups, settings)
     return labels | {key: _with(records[key].name, settings[key], differing[g]) for key, g in groups.items()}
@@ -78,16 +86,14 @@ def _agent_labels(records: Records, env_labels: dict[str, str]) -> dict[str, str
 
 def _search(record: ConditionRecord) -> str:
     """How an agent's settings were chosen. Labels say so wherever a folder's agents differ in that."""
-    runs = f" in {record.search_runs} runs" * bool(record.search_runs)
-    return f" (tuned{runs})" if record.settings.keys() & record.tuned else ""
+    if not record.settings.keys() & record.tuned:
+        return ""
+    return f" (tuned in {record.search_runs} runs)" if record.search_runs else " (tuned)"
 
 
 def same_code(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
-    """Whether two conditions' sources agree in every module that both have. Format 1 recorded no modules."""
-    shared = first.keys() & second.keys()
-    if "(format 1)" in first or "(format 1)" in second:
-        return "(format 1)" in shared
-    return all(first[name] == second[name] for name in shared if ":" not in name)
+    """Whether two conditions' sources agree in every module that both have."""
+    return all(first[name] == second[name] for name in first.keys() & second.keys() if ":" not in name)
 
 
 def _code_versions(records: Records) -> dict[str, int]:
@@ -130,15 +136,12 @@ def _differing(names: dict[str, str], facts: Facts) -> dict[str, set[str]]:
 
 
 def _labels(
-    records: Records, names: dict[str, str], facts: Facts, hidden: Mapping[str, Any], prefix: str = ""
+    names: dict[str, str], facts: Facts, hidden: Mapping[str, Any], shown: dict[str, set[str]]
 ) -> dict[str, str]:
-    """The name with the facts that differ or are off their defaults. A version tells `hidden` ones apart."""
-    differing, labels = _differing(names, facts), {}
-    versions: dict[str, dict[str, int]] = defaultdict(dict)
-    for key, record in records.items():
-        defaults = record.settings.keys() - record.given - record.options.keys()
-        off_default = {name.removeprefix(prefix) for name in record.off_default}
-        label = _with(names[key], facts[key], (differing[names[key]] - defaults) | off_default)
+    """Each name with the facts that are to be shown. A version tells `hidden` ones apart."""
+    labels, versions = {}, defaultdict[str, dict[str, int]](dict)
+    for key, name in names.items():
+        label = _with(name, facts[key], shown[key])
         labels[key] = label, versions[label].setdefault(repr(hidden[key]), len(versions[label]) + 1)
     return {
         key: f"{label} (version {n})" if len(versions[label]) > 1 else label

@@ -19,6 +19,7 @@ from ctrl_lab.storage.folder import TRIALS_FILE, Folder
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
 
 Columns = dict[str, Any]
+MAX_NAMED = 12  # modules that have changed
 
 
 def load(folder: str | PathLike) -> Results:
@@ -208,9 +209,9 @@ def _split_by_age(records: dict[str, ConditionRecord]) -> tuple[dict[str, Condit
 
 
 def _changed(old: ConditionRecord, new: ConditionRecord) -> str:
-    if "(format 1)" in old.sources:
-        return "an earlier release"
     modules = {name.strip(":") for name, _ in old.sources.items() ^ new.sources.items()}
+    if len(modules) > MAX_NAMED:
+        return f"{len(modules)} modules, as between releases"
     return ", ".join(sorted(modules)) or "the search"
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from os import PathLike
@@ -21,14 +22,14 @@ from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.fitting.people import Person, one_sided, read_people
 from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
 from ctrl_lab.fitting.table import MISSED
-from ctrl_lab.planning.conditions import Condition
 from ctrl_lab.planning.sources import sources
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.running.pool import open_pool
+from ctrl_lab.running.pool import Pool, open_pool
+from ctrl_lab.running.runner import Failure
+from ctrl_lab.running.workers import outcomes
 from ctrl_lab.storage.folder import is_whole, read_record, write_record
 
 type Data = str | PathLike | pd.DataFrame
-Mapper = Callable[..., Iterator[Any]]
 ONE_SIDED = (
     "Odd and even trials show different stimuli, so settings are fitted on one kind of trial and scored on "
     "another. Trial numbers may skip, so number the trials in a way that puts each kind in both halves."
@@ -46,13 +47,15 @@ def fit(data: Data, *, out: str | PathLike = "results/fit", **keys: Any) -> Fits
     for person in people:
         if not (person.answered(0).any() and person.answered(1).any()):
             raise ValueError(f"participant {person.name} needs responses on odd and on even trials.")
-    if warning := ONE_SIDED * one_sided(people):
+    if warning := ONE_SIDED if one_sided(people) else "":
         warnings.warn(warning, stacklevel=2)
+    if twice := [name for name, count in Counter(model.name for model in candidates).items() if count > 1]:
+        raise ValueError(f"two agents are called {twice[0]}. Give their classes different names.")
+    seeds = {model: _seeds(model, people[0], options) for model in candidates}  # which tries each agent
     _claim(folder, data)
     with open_pool(RunOptions(jobs=options.jobs)) as pool:
-        spread: Mapper = pool.executor(pool.size).map if pool.executor else map
         records = {
-            model.name: _fit_model(model, people, options, folder / "fits", spread) for model in candidates
+            m.name: _fit_model(m, seeds[m], people, options, folder / "fits", pool) for m in candidates
         }
     return write_report(folder, candidates, people, records, options, warning)
 
@@ -118,26 +121,38 @@ def _claim(folder: Path, data: Data) -> None:
 
 
 def _fit_model(
-    model: Model, people: list[Person], options: FitOptions, store: Path, spread: Mapper
+    model: Model, seeds: list[int], people: list[Person], options: FitOptions, store: Path, pool: Pool
 ) -> list[dict[str, Any]]:
-    seeds = _seeds(model, people[0], options)
-    condition = Condition(model.env, model.agent, model.fixed)
-    about = [condition.key, sources({}, [optimise.__name__]), model.space, model.choice, seeds]
+    about = [model.condition.key, sources({}, [optimise.__name__]), model.space, model.choice, seeds]
     fingerprints = [
         _digest(*(part.tobytes() for part in (*p.steps, p.rows, p.choices, p.answered(1)))) for p in people
     ]
     shared = (
-        _fit_shared(model, people, seeds, store / _digest(about, fingerprints), spread)
+        _fit_shared(model, people, seeds, store / _digest(about, fingerprints), pool)
         if options.shared
         else None
     )
     paths = [store / f"{_digest(about, shared, options.simulations, own)}.json" for own in fingerprints]
     missing = {path: person for path, person in zip(paths, people, strict=True) if not is_whole(path)}
-    finished = spread(partial(_record, model, seeds, shared, options), missing.values())
+    finished = _spread(partial(_record, model, seeds, shared, options), missing, model, pool)
     progress = {"total": len(people), "initial": len(people) - len(missing), "unit": "person", "smoothing": 0}
-    for path, record in tqdm(zip(missing, finished, strict=True), model.name, mininterval=0.5, **progress):
+    for path, record in tqdm(finished, model.name, mininterval=0.5, **progress):
         write_record(path, record)
     return list(map(read_record, paths))
+
+
+def _spread(work: Callable, given: dict[Any, Any], model: Model, pool: Pool) -> Iterator[tuple[Any, Any]]:
+    """Each key with the result for its value, as soon as it is ready. A failure is raised at the end."""
+    jobs, errors = [[item] for item in given.items()], []
+    for (key, _), result in outcomes(lambda job: [work(job[0][1])], jobs, pool, lambda _: model.condition):
+        if isinstance(result, Failure):
+            errors.append(result.error.strip().splitlines()[-1])
+        else:
+            yield key, result
+    if errors:
+        raise ChildProcessError(
+            f"{len(errors)} fit(s) of {model.name} failed, and the rest are stored. {errors[0]}"
+        )
 
 
 def _seeds(model: Model, person: Person, options: FitOptions) -> list[int]:
@@ -149,16 +164,20 @@ def _seeds(model: Model, person: Person, options: FitOptions) -> list[int]:
 
 
 def _fit_shared(
-    model: Model, people: list[Person], seeds: list[int], stem: Path, spread: Mapper
+    model: Model, people: list[Person], seeds: list[int], stem: Path, pool: Pool
 ) -> dict[str, Any]:
     """Each generation's scores are stored, and a second call draws the same generations."""
+
+    def each(work: Callable, given: Any) -> list[Any]:
+        results = dict(_spread(work, dict(enumerate(given)), model, pool))
+        return [results[place] for place in range(len(given))]
 
     def score(candidates: list[dict[str, Any]]) -> Any:
         if not is_whole(path := stem.with_name(f"{stem.name}-{_digest(candidates)}.json")):
             margins = np.concatenate(
-                list(spread(partial(optimise.training_logits, model, seeds, candidates), people)), axis=2
+                each(partial(optimise.training_logits, model, seeds, candidates), people), 2
             )
-            write_record(path, {"scores": list(spread(partial(optimise.best_choice_rule, model), margins))})
+            write_record(path, {"scores": each(partial(optimise.best_choice_rule, model), margins)})
         progress.update()
         return read_record(path)["scores"]
 

@@ -17,7 +17,7 @@ BINS, MAX_GROUPS, MAX_MATRICES, MAX_LEVELS = 12, 6, 8, 16
 
 def plots(fits: pd.DataFrame, trials: pd.DataFrame, summary: pd.DataFrame, task: Task) -> Iterator[Plot]:
     names = fits["agent"].unique()
-    styles = label_styles(pd.DataFrame({"label": names, "agent": names, "family": ""}))
+    styles = label_styles(pd.DataFrame({"label": names, "agent": names, "family": ""}, names))
     styles = {
         PEOPLE: {"color": "black", "marker": "o", "markersize": 3.5, "label": PEOPLE, "zorder": 3}
     } | styles

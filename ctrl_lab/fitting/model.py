@@ -15,11 +15,13 @@ from agents.registry import name_of
 from ctrl_envs.checks import located, matching, number
 from ctrl_lab.fitting.people import Person
 from ctrl_lab.fitting.table import MISSED
-from ctrl_lab.planning.conditions import default_settings
+from ctrl_lab.planning.conditions import Condition, default_settings
 from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.planning.experiment import Experiment, listed
 from ctrl_lab.planning.grid import Cell, cells
+from ctrl_lab.storage.records import apart
 from ctrl_lab.tuning.space import Range, Space, is_open, space_of, values_at
+lazy from agents.supervised.stack import Stack, stackable
 
 CHOICE = {"lapse": "0.0..0.5", "temperature": 1.0}
 """The two settings of the choice rule, which every agent has."""
@@ -42,8 +44,16 @@ class Model:
         return name_of(self.agent)
 
     @cached_property
+    def condition(self) -> Condition:
+        return Condition(self.env, self.agent, self.fixed)
+
+    @cached_property
     def _env(self) -> gym.Env:
         return self.env.make()
+
+    def _agent(self, values: dict[str, Any], seed: int) -> Any:
+        settings = {name: value for name, value in values.items() if name not in CHOICE}
+        return self.agent(self._env, seed=seed, **self.fixed | settings)
 
     def logits(
         self, person: Person, runs: Sequence[tuple[dict[str, Any], int]], nudges: Any = None
@@ -59,20 +69,13 @@ class Model:
         at_steps[:, person.rows] = np.where(person.choices[:, None] == MISSED, np.nan, nudges)
         logits = np.empty(at_steps.shape)
         for batch in batched(enumerate(runs), STACK, strict=False):
-            stacks: dict[Any, dict[int, Agent]] = {}
-            for run, (settings, seed) in batch:
-                agent = self.agent(
-                    self._env,
-                    seed=seed,
-                    **self.fixed | {k: v for k, v in settings.items() if k not in CHOICE},
-                )
-                stacks.setdefault(agent.stack_key() or run, {})[run] = agent
-            for stack in stacks.values():
-                agents, own = list(stack.values()), list(stack)
-                if len(agents) > 1:
-                    logits[own] = agents[0].lead_stack(agents, person.steps, list(at_steps[own]))
+            run_of = {self._agent(*run): place for place, run in batch}
+            for group in stackable(list(run_of)) if self.condition.stacks else [[one] for one in run_of]:
+                own = [run_of[agent] for agent in group]
+                if len(group) > 1:
+                    logits[own] = Stack(group).lead(person.steps)
                 else:
-                    logits[own] = agents[0].lead(person.steps, at_steps[own[0]])
+                    logits[own] = group[0].lead(person.steps, at_steps[own[0]])
         return logits[:, person.rows]
 
     def simulate(
@@ -118,28 +121,21 @@ def _bounds(name: str, values: list[Any]) -> tuple[float, float]:
     return number(low, name, *LIMITS[name]), number(high, name, *LIMITS[name])
 
 
-def _check_leadable(agent: type) -> None:
-    author = next((kind for kind in agent.__mro__ if "lead" in vars(kind)), Agent)
-    if author is Agent:
-        raise ValueError(f"{name_of(agent)} cannot be fitted, as it has no lead method.")
-    for method in ("predict", "policy", "act", "select", "update"):
-        if getattr(agent, method, None) is not getattr(author, method, None):
-            raise ValueError(f"{name_of(agent)} overrides {method}, so it needs its own lead method.")
-
-
 def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
+    options, given = apart(cell.sweeps)
     if cell.env.customised:
         raise ValueError(
             f"{cell.env.name} has wrappers or a subclass, which people's trials cannot pass through."
         )
-    if swept := [name for name, values in cell.options.items() if is_open(values)]:
+    if swept := [name for name, values in options.items() if is_open(values)]:
         raise ValueError(f"{swept[0]} is an option of the environment, and needs a single value.")
-    if scoped := cell.settings.keys() & CHOICE:
+    if scoped := given.keys() & CHOICE:
         raise ValueError(f"{min(scoped)} is the same for all agents. Give it without an agent's name.")
-    _check_leadable(cell.agent)
+    if not issubclass(cell.agent, Agent):
+        raise ValueError(f"{name_of(cell.agent)} cannot be fitted, as it is no subclass of agents.Agent.")
     defaults = default_settings(cell.agent)
-    settings = {k: listed(v) for k, v in cell.agent.fitted.items() if k in defaults} | cell.settings  # type: ignore[attr-defined]
-    env = replace(cell.env, given={name: values[0] for name, values in cell.options.items()})
+    settings = {k: listed(v) for k, v in cell.agent.fitted.items() if k in defaults} | given
+    env = replace(cell.env, given={name: values[0] for name, values in options.items()})
     fixed = {name: values[0] for name, values in settings.items() if not is_open(values)}
     space = space_of({name: values for name, values in settings.items() if is_open(values)}, defaults)
     with located(name_of(cell.agent)):

@@ -42,10 +42,10 @@ def read_table(data: str | PathLike | pd.DataFrame, task: Task, features: Sequen
     table = table.iloc[
         pd.MultiIndex.from_arrays([table["participant"].factorize()[0], table["trial"]]).argsort()
     ]
-    for row in table[table.duplicated(["participant", "trial"])].head(1).itertuples():
+    if row := next(table[table.duplicated(["participant", "trial"])].itertuples(), None):
         raise ValueError(f"row {row.Index}: participant {row.participant} has trial {row.trial} twice.")
     firsts = table.groupby("participant")["group"].transform("first")
-    for row in table[table["group"] != firsts].head(1).itertuples():
+    if row := next(table[table["group"] != firsts].itertuples(), None):
         raise ValueError(f"row {row.Index}: participant {row.participant} is in two groups.")
     return table
 

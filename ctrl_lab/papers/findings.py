@@ -65,7 +65,9 @@ def no_verdict(results: Results) -> str:
         return ""
     fewest, seeds = find(results.requests["paper"]).FEWEST_SEEDS, seeds_of(results)
     if seeds:
-        return f"No verdict on the claims: they need {fewest} seeds, and have {seeds}." * (seeds < fewest)
+        return (
+            f"No verdict on the claims: they need {fewest} seeds, and have {seeds}." if seeds < fewest else ""
+        )
     counts = results.leaderboard["seeds"].tolist() or [0]
     return (
         f"No verdict on the claims: conditions have from {min(counts)} to {max(counts)} seeds, and runs have "

@@ -1,6 +1,5 @@
 """A condition is everything about a run but its seed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,14 +7,13 @@ from typing import Any, NamedTuple
 from agents.base import constructor_arguments
 from agents.registry import AGENTS, name_of
 from ctrl_envs import TaskEnv
-from ctrl_envs.paradigm import as_plain
+from ctrl_envs.data import as_plain
 from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.planning.sources import CATALOGUES, sources
-from ctrl_lab.storage.records import ConditionRecord
+from ctrl_lab.storage.records import RUNNER, ConditionRecord, qualified
 
 MAX_BOUNDARY_PROBES = 64
 CRITERION_STRIDE = 64
-RUNNER = "ctrl_lab.running.runner"
 
 
 class Observer:
@@ -83,7 +81,7 @@ class Condition:
             if env.paradigm.test_order == "shuffled"
             else 1,
             "options": env.defaults | env.given,
-            "given": [*self.settings, *env.given],
+            "given": list(qualified(env.given, self.settings)),
             "off_default": self._off_default(),
         }
         return ConditionRecord.model_validate(as_plain(record))
@@ -127,10 +125,9 @@ class Condition:
         return named | (model.checked(rest).model_dump(mode="json") if model else rest)
 
     def _off_default(self) -> list[str]:
-        """A setting that has the name of one of the environment's options is listed as `agent.NAME`."""
-        options = _changed(self.env.given, self.env.given, self.env.defaults)
-        settings = _changed(self.settings, self._full_settings(), default_settings(self.agent))
-        return [*("agent." * (name in self.env.defaults) + name for name in settings), *options]
+        values = as_plain(qualified(self.env.given, self._full_settings()))
+        usual = as_plain(qualified(self.env.defaults, default_settings(self.agent)))
+        return [name for name in qualified(self.env.given, self.settings) if values[name] != usual.get(name)]
 
     @property
     def stacks(self) -> bool:
@@ -165,11 +162,6 @@ class Run(NamedTuple):
 def default_settings(agent: type) -> dict[str, Any]:
     fields = getattr(getattr(agent, "Settings", None), "model_fields", {})
     return {name: one.default for name, one in fields.items()} | constructor_arguments(agent)
-
-
-def _changed(names: Iterable[str], values: dict[str, Any], usual: dict[str, Any]) -> list[str]:
-    values, usual = as_plain([values, usual])
-    return [name for name in names if values[name] != usual.get(name)]
 
 
 def _name(kind: Any) -> str:

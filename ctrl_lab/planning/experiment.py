@@ -1,18 +1,18 @@
 """What a user asks for: a grid of environments, agents, seeds and settings, from flags, Python or TOML."""
 
-import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from agents.registry import AGENTS, name_of
+from agents.registry import AGENTS
 from agents.settings import Settings
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, located, matching, with_keys
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.files import read_toml
+from ctrl_lab.planning.chart import Chart
 
 MAX_RUNS = 200_000
 MAX_PROBES = 10_000
@@ -43,7 +43,7 @@ class Experiment(Settings):
     stop_at_criterion: bool = False
     """End a run within 64 trials of reaching criterion."""
     set: dict[str, Any] = Field({})
-    """Settings of agents, tasks and curricula. A list is swept, and AGENT.KEY sets one agent's alone."""
+    """Settings of agents, tasks and curricula. A list is swept, and AGENT.KEY or env.KEY says whose."""
     name: str = Field("", max_length=100)
     """What tables and figures call these conditions, in place of the agent's name with its settings."""
     tuned: Several = Field([])
@@ -71,25 +71,6 @@ def _flat(settings: Mapping[str, Any], agents: Collection[str]) -> dict[str, Any
     return flat
 
 
-class Chart(Settings):
-    """A figure that an experiment file asks for. Its first four fields name columns of summary.csv."""
-
-    x: str
-    """What the x axis shows: a setting, env, agent, label, schedule or context."""
-    y: str = "balanced_accuracy"
-    """The measure to draw."""
-    colour: str | None = None
-    """What the colours show, with the same choices as x."""
-    panel: str | None = None
-    """What the panels show, with the same choices as x."""
-    title: str = ""
-    """The heading in the report."""
-    logarithmic: bool = False
-    """Whether the x axis is logarithmic."""
-    marks: dict[str, float] = Field({})
-    """Named levels to draw for reference."""
-
-
 def read_experiments(
     path: Path, overrides: Mapping[str, Any] | None = None
 ) -> tuple[list[Experiment], Chart | None]:
@@ -108,38 +89,15 @@ def read_experiments(
             return experiments, None if figure is None else Chart.checked(figure)
 
 
-def as_toml(experiments: Sequence[Experiment]) -> str:
-    """An experiment file with a grid for each. The keys that they all share stand above the grids."""
-    grids = [
-        one.model_dump(exclude_defaults=True)
-        | {"agent": [name_of(a) if isinstance(a, type) else a for a in one.agent]}
-        for one in experiments
-    ]
-    common = {key: value for key, value in grids[0].items() if all(one.get(key) == value for one in grids)}
-    common.pop("set", None)
-    tables = [common, *({key: value for key, value in grid.items() if key not in common} for grid in grids)]
-    return "\n[[grid]]\n".join(
-        "".join(f"{key} = {_toml(value)}\n" for key, value in table.items()) for table in tables
-    )
-
-
-def _toml(value: Any) -> str:
-    """Text, numbers and flags are written as in JSON."""
-    if value is None:
-        raise TypeError("TOML has no None")
-    if isinstance(value, Mapping):
-        keys = (key if key.isascii() and key.isidentifier() else _toml(key) for key in value)
-        return "{ " + ", ".join(map("{} = {}".format, keys, map(_toml, value.values()), strict=True)) + " }"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     tables = [keys.get("set", {}) for keys in (base, over)]
     if not all(isinstance(table, Mapping) for table in tables):
         raise ValueError("set must be a table, such as [set] followed by maintenance = 0.9.")
-    agents = [*AGENTS, *(str(name).rpartition(":")[2] for name in listed({**base, **over}.get("agent", [])))]
+    agents = [
+        "env",
+        *AGENTS,
+        *(str(name).rpartition(":")[2] for name in listed({**base, **over}.get("agent", []))),
+    ]
     old, new = (_flat(table, agents) for table in tables)
     kept = {key: v for key, v in old.items() if not (matching(key, new) or matching(key.split(".")[-1], new))}
     return {**base, **over, "set": kept | new}
@@ -149,7 +107,11 @@ def _overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[s
     """A value that is set by hand is no longer one that a search chose."""
     merged, tuned = _merged(keys, overrides), listed(keys.get("tuned", []))
     by_hand = [key.split(".")[-1] for key in _merged(merged | {"set": {}}, overrides)["set"]]
-    return merged | {"tuned": overrides.get("tuned", [one for one in tuned if not matching(one, by_hand)])}
+    return merged | {
+        "tuned": overrides.get(
+            "tuned", [one for one in tuned if not matching(str(one).split(".")[-1], by_hand)]
+        )
+    }
 
 
 def _beside(file: Path, curriculum: Any) -> Any:

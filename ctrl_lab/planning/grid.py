@@ -12,6 +12,7 @@ from ctrl_envs.curricula import BLOCK_TRIALS
 from ctrl_lab.planning.conditions import Condition, Run, default_settings
 from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.planning.experiment import MAX_RUNS, Experiment
+from ctrl_lab.storage.records import ENV, apart, qualified
 
 Sweeps = dict[str, list[Any]]
 
@@ -29,8 +30,18 @@ class Cell(NamedTuple):
     experiment: Experiment
     env: EnvFactory
     agent: type
-    options: Sweeps
-    settings: Sweeps
+    sweeps: Sweeps
+    """The settings, and the options as `env.NAME`."""
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return qualified(self.env.defaults, default_settings(self.agent))
+
+    def spelling(self, name: str) -> str:
+        """A name of `sweeps` as a user writes it: with its owner only where there are two."""
+        if {bare := name.removeprefix(ENV), ENV + bare} <= self.defaults.keys():
+            return name if name != bare else f"{_scope(self.agent)}.{name}"
+        return bare
 
     @property
     def name(self) -> str:
@@ -42,8 +53,7 @@ class Cell(NamedTuple):
 def plan(experiments: Sequence[Experiment]) -> list[Run]:
     runs: dict[tuple[str, int], Run] = {}
     for cell in cells(experiments):
-        sizes = [len(values) for part in (cell.options, cell.settings) for values in part.values()]
-        if len(runs) + cell.experiment.seeds * math.prod(sizes) > MAX_RUNS:
+        if len(runs) + cell.experiment.seeds * math.prod(map(len, cell.sweeps.values())) > MAX_RUNS:
             raise ValueError(f"the grid has over {MAX_RUNS:,} runs. Split it between commands.")
         for condition in conditions(cell):
             runs |= {(condition.key, seed): Run(condition, seed) for seed in cell.experiment.seed_range}
@@ -53,21 +63,33 @@ def plan(experiments: Sequence[Experiment]) -> list[Run]:
 def cells(experiments: Sequence[Experiment]) -> list[Cell]:
     """Each setting goes to every environment and agent that has it, and must be had by at least one."""
     kinds_of = [[find_agent(agent) for agent in experiment.agent] for experiment in experiments]
-    scopes = [*AGENTS, *(_scope(kind) for kinds in kinds_of for kind in kinds)]
+    scopes = ["env", *AGENTS, *(_scope(kind) for kinds in kinds_of for kind in kinds)]
     sweeps_of = [experiment.sweeps(scopes) for experiment in experiments]
     found, valid_in = [], list[set[str]]()
     for experiment, kinds, sweeps in zip(experiments, kinds_of, sweeps_of, strict=True):
         valid_in.append(valid := set())
         for env, curriculum in product(experiment.env, experiment.curriculum or [None]):
             factory = EnvFactory.find(env, curriculum)
-            own = experiment.model_copy(update={"env": [env], "curriculum": [curriculum] * bool(curriculum)})
+            own = experiment.model_copy(
+                update={"env": [env], "curriculum": [curriculum] if curriculum else []}
+            )
             for kind in kinds:
-                options = list(factory.defaults)
-                settings = list(default_settings(kind))
-                prefix = f"{_scope(kind)}."
-                valid |= {*options, *settings, *(prefix + name for name in settings)}
-                picked = _picked(sweeps, settings) | _picked(sweeps, settings, prefix)
-                found.append(Cell(own, factory, kind, _picked(sweeps, options), picked))
+                options, settings, prefix = (
+                    list(factory.defaults),
+                    list(default_settings(kind)),
+                    f"{_scope(kind)}.",
+                )
+                valid |= {*options, *settings, *(ENV + n for n in options), *(prefix + n for n in settings)}
+                for_env, for_agent = _picked(sweeps, options), _picked(sweeps, settings)
+                if both := min(for_env.keys() & for_agent.keys(), default=None):
+                    raise ValueError(
+                        f"{both} is both an option of {factory.name} and a setting of {name_of(kind)}. "
+                        f"Say which, as {ENV}{both} or {prefix}{both}."
+                    )
+                picked = qualified(
+                    for_env | _picked(sweeps, options, ENV), for_agent | _picked(sweeps, settings, prefix)
+                )
+                found.append(Cell(own, factory, kind, picked))
     _check_all_used(sweeps_of, valid_in)
     return found
 
@@ -103,8 +125,8 @@ def combinations(sweeps: Sweeps) -> Iterator[dict[str, Any]]:
 
 
 def conditions(cell: Cell) -> Iterator[Condition]:
-    experiment, factory, kind, options, settings = cell
-    tuned = tuple(setting for setting in options | settings if matching(setting, experiment.tuned))
+    (experiment, factory, kind, sweeps), (options, settings) = cell, apart(cell.sweeps)
+    tuned = tuple(name for name in sweeps if matching(cell.spelling(name), experiment.tuned))
     for given in combinations(options):
         env = replace(factory, given=given)
         env.make("test")

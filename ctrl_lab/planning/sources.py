@@ -13,7 +13,7 @@ from types import LazyImportType
 from typing import Any
 
 from agents.imports import imports
-from ctrl_envs.paradigm import as_plain
+from ctrl_envs.data import as_plain
 from ctrl_lab.planning import modules
 from ctrl_lab.planning.definitions import definition_of
 from ctrl_lab.planning.modules import LEFT_OUT, OURS, digest, top_of

@@ -47,9 +47,10 @@ def comparison(row: Any) -> list[str]:
     if row.measure != SPEED:
         return [*map(number, (row.mean, row.other_mean, row.difference)), span(row.low, row.high)]
     sides = (row.mean, row.unmastered), (row.other_mean, row.other_unmastered)
-    means = ["over " * bool(never) + f"{2**mean:,.0f}" for mean, never in sides]
-    bound = "over " * bool(row.unmastered and not row.other_unmastered)
-    bound += "under " * bool(row.other_unmastered and not row.unmastered)
+    means = [f"over {2**mean:,.0f}" if never else f"{2**mean:,.0f}" for mean, never in sides]
+    bound = ""
+    if bool(row.unmastered) != bool(row.other_unmastered):
+        bound = "over " if row.unmastered else "under "
     return [*means, bound + times(2**row.difference), _ratios(2**row.low, 2**row.high)]
 
 

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ctrl_envs.checks import one_of
-from ctrl_lab.analysis.labels import column_of
+from ctrl_lab.analysis.labels import column_of, setting_names
 from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.analysis.stats import interval, median_interval
 from ctrl_lab.drawing import COLOURS, GREY, Plot, file_stem, legend, panels, words
+from ctrl_lab.planning.chart import Chart
 from ctrl_lab.planning.conditions import Run
-from ctrl_lab.planning.experiment import Chart
 from ctrl_lab.report.cells import text
 from ctrl_lab.report.styles import agent_colours, label_styles, open_marker, shades
+from ctrl_lab.storage.records import ENV
 
 BY_CONTEXT = ("accuracy", "balanced_accuracy", "hit_rate", "false_alarm_rate", "settled_accuracy")
 AXES = ("x", "colour", "panel")
@@ -25,14 +26,13 @@ AXES = ("x", "colour", "panel")
 
 def check_columns(chart: Chart, runs: Sequence[Run]) -> Chart:
     """The chart with its columns spelt as the tables will have them."""
-    given = {
-        name
-        for condition in {run.condition for run in runs}
-        for name in condition.settings | condition.env.given
+    records = [condition.record for condition in {run.condition for run in runs}]
+    settings = setting_names(records)
+    columns = {name: column_of(name, settings) for name in sorted({*one.given for one in records})}
+    valid = {
+        name.removeprefix(ENV): column for name, column in columns.items() if not column.startswith("env_")
     }
-    valid = {name: column_of(name) for name in sorted(given)} | {
-        name: name for name in (*CONDITION_COLUMNS, "context")
-    }
+    valid |= {name: name for name in (*columns.values(), *CONDITION_COLUMNS, "context")}
     names = {axis: valid[one_of(name, valid, "column")] for axis in AXES if (name := getattr(chart, axis))}
     names["y"] = one_of(chart.y, BY_CONTEXT if "context" in names.values() else MEASURES, "measure")
     return chart.model_copy(update=names)
@@ -96,7 +96,7 @@ def _styles(column: str | None, table: pd.DataFrame, conditions: pd.DataFrame) -
     values = table[column].drop_duplicates() if column else pd.Series([""])
     agents = agent_colours(conditions)
     if column == "label":
-        return label_styles(conditions)
+        return {style["label"]: style for style in label_styles(conditions).values()}
     if column == "agent":
         colours = [agents[agent] for agent in values]
     elif column is None or pd.api.types.is_numeric_dtype(values):

@@ -28,7 +28,7 @@ def plots(results: Results, styles: Styles) -> Iterator[Plot]:
             :MAX_LINES
         ]
         sample = len(drawn) < len(conditions) or len(envs) < tested["env_label"].nunique()
-        rest = " Only a sample of the conditions is drawn, and curves.csv has them all." * sample
+        rest = " Only a sample of the conditions is drawn, and curves.csv has them all." if sample else ""
         changes = _phase_changes(_of(results.phases, drawn))
         changes = changes.where(changes < drawn["budget"].iloc[0])
         caption = "Means over seeds, with 95% bands. The dashed line is mastery."
@@ -68,11 +68,11 @@ def _shared(changes: pd.DataFrame) -> bool:
 
 
 def _phase_changes(visits: pd.DataFrame) -> pd.DataFrame:
-    """For each label, the trial at which its median run entered each later phase: infinite if never."""
-    visits = visits.assign(turn=visits.groupby(["label", "seed"]).cumcount())
-    starts = visits.pivot(index=["label", "seed"], columns="turn", values="start").iloc[:, 1:]
+    """For each condition, the trial at which its median run entered each later phase: infinite if never."""
+    visits = visits.assign(turn=visits.groupby(["condition", "seed"]).cumcount())
+    starts = visits.pivot(index=["condition", "seed"], columns="turn", values="start").iloc[:, 1:]
     drawn = starts.iloc[:, : MAX_BOUNDARIES * (starts.shape[1] <= MAX_BOUNDARIES)]
-    return drawn.fillna(float("inf")).groupby("label").median()
+    return drawn.fillna(float("inf")).groupby("condition").median()
 
 
 def _learning_curves(
@@ -85,24 +85,24 @@ def _learning_curves(
     split = len(learners) > ONE_PANEL and learners["family"].nunique() > 1
     parts = list(learners.groupby("family", sort=False)) if split else [("", learners)]
     figure, [row] = panels(1, len(parts), 2.7, WIDTH, sharex=True, sharey=True)
-    lines, edge = dict(list(curves.groupby("label"))), min(curves.loc[curves["trial"] > 0, "trial"])
+    lines, edge = dict(list(curves.groupby("condition"))), min(curves.loc[curves["trial"] > 0, "trial"])
     last = curves["trial"].max()
     for axes, (family, part) in zip(row, parts, strict=True):
-        labels = [*references["label"], *part["label"]]
-        for place, label in enumerate(labels):
+        keys = [*references.index, *part.index]
+        for place, key in enumerate(keys):
             draw_curve(
                 axes,
-                lines[label],
+                lines[key],
                 "trial",
                 "balanced_accuracy",
-                **styles[label],
-                **staggered(place, len(labels)),
+                **styles[key],
+                **staggered(place, len(keys)),
             )
             if not _shared(changes):
-                starts = changes.loc[label]
+                starts = changes.loc[key]
                 below = {"transform": axes.get_xaxis_transform(), "clip_on": False}
                 axes.plot(
-                    starts, [0.02] * len(starts), "^", color=styles[label]["color"], markersize=4, **below
+                    starts, [0.02] * len(starts), "^", color=styles[key]["color"], markersize=4, **below
                 )
         trial_axis(axes, changes.iloc[0].dropna() if _shared(changes) else ())
         if not (_shared(changes) and (changes.to_numpy() > last / 4).any()):  # a late block needs its room
@@ -124,16 +124,19 @@ def _learning_curves(
 
 def _by_context(curves: pd.DataFrame, changes: pd.DataFrame, styles: Styles) -> Any:
     """A panel for each agent, in which the contexts go from light to dark."""
-    contexts, agents = curves["context"].unique()[:MAX_CONTEXTS], list(curves.groupby("label", sort=False))
+    contexts, agents = (
+        curves["context"].unique()[:MAX_CONTEXTS],
+        list(curves.groupby("condition", sort=False)),
+    )
     rows = -(-len(agents) // 4)
     columns = -(-len(agents) // rows)
     height = 0.9 + (1.5 if rows > 1 else 1.9) * rows
     figure, grid = panels(
         rows, columns, height, min(WIDTH, 1.8 + 1.8 * columns + (len(contexts) > 3)), sharey=True
     )
-    for at, (axes, (label, own)) in enumerate(zip(grid.flat, agents, strict=False)):
+    for at, (axes, (key, own)) in enumerate(zip(grid.flat, agents, strict=False)):
         for place, (context, shade) in enumerate(
-            zip(contexts, shades(styles[label]["color"], len(contexts)), strict=True)
+            zip(contexts, shades(styles[key]["color"], len(contexts)), strict=True)
         ):
             style = (
                 open_marker(place, shade)
@@ -141,9 +144,11 @@ def _by_context(curves: pd.DataFrame, changes: pd.DataFrame, styles: Styles) -> 
                 | {"markersize": 3.5, "linewidth": 1.1}
             )
             draw_curve(axes, own[own["context"] == context], "trial", "balanced_accuracy", **style)
-        trial_axis(axes, changes.loc[label].dropna(), label=at >= len(agents) - columns)
+        trial_axis(axes, changes.loc[key].dropna(), label=at >= len(agents) - columns)
         axes.locator_params(axis="x", nbins=2 if columns > 2 else 4)
-        axes.set_title(textwrap.fill(label, 96 // max(columns, 2), break_on_hyphens=False), fontsize=8)
+        axes.set_title(
+            textwrap.fill(styles[key]["label"], 96 // max(columns, 2), break_on_hyphens=False), fontsize=8
+        )
     for axes in grid.flat[len(agents) :]:
         axes.remove()
     grid[0, 0].set_ylim(_limits(grid[0, 0]))
@@ -168,10 +173,10 @@ def _by_distance(distances: pd.DataFrame, styles: Styles) -> Any:
         1, len(envs), 2.7 + count / 24, min(WIDTH, 3.6 * len(envs) + 0.3 * count), sharey=True
     )
     for axes, (env, table) in zip(row, envs, strict=True):
-        for place, (label, own) in enumerate(table.groupby("label", sort=False)):
+        for place, (key, own) in enumerate(table.groupby("condition", sort=False)):
             shift = 0.035 * (place - (count - 1) / 2)  # clear of each other
             shifted = own.assign(distance=own["distance"] + shift)
-            draw_curve(axes, shifted, "distance", "accuracy", **styles[label])
+            draw_curve(axes, shifted, "distance", "accuracy", **styles[key])
         axes.set(xlabel="Rank distance", xticks=sorted(table["distance"].unique()))
         axes.set_title(env.replace(" ", "\n"), fontsize=9 if len(envs) < 3 else 7)
     row[0].set(ylabel="Test accuracy", ylim=_limits(row[0]))

@@ -30,7 +30,8 @@ def plot(results: Results, styles: Styles) -> Plot:
         "family", key=lambda f: f.map(FAMILIES.index), kind="stable"
     )
     labels = agents["label"].tolist()[:MAX_ROWS]
-    envs = conditions["env_label"].unique().tolist()[:MAX_COLUMNS]
+    ids = dict(conditions[["env_label", "env"]].to_numpy())
+    envs = list(ids)[:MAX_COLUMNS]
     board = board[board["label"].isin(labels) & board["env_label"].isin(envs)]
     records = [results.records[key] for key in agents["condition"][:MAX_ROWS]]
     given = [[one.feedback, *one.advantages] if one.family != "reference" else [] for one in records]
@@ -38,7 +39,7 @@ def plot(results: Results, styles: Styles) -> Plot:
         dict.fromkeys([*(own[0] for own in given if own), *(kind for own in given for kind in own)])
     )[:MAX_GIVEN]
 
-    rows, columns = [_wrapped(label, 34) for label in labels], [_heading(env) for env in envs]
+    rows, columns = [_wrapped(label, 34) for label in labels], [_heading(ids[env], env) for env in envs]
     cell_width = max(0.38 if len(envs) > 8 else 0.52, 0.125 * _lines(columns))
     width = 0.3 + 0.062 * _longest(rows) + cell_width * (len(envs) + DOT * len(kinds))
     height = 0.75 + 0.058 * _longest([*columns, *kinds]) + len(rows) * (0.11 + 0.115 * _lines(rows))
@@ -47,9 +48,9 @@ def plot(results: Results, styles: Styles) -> Plot:
     by_speed = _draw_cells(figure, axes, board, place, (len(labels), len(envs)))
 
     dots = -0.55 - DOT * (len(kinds) - 0.5 - np.arange(len(kinds)))
-    for row, (label, own) in enumerate(zip(labels, given, strict=True)):
+    for row, (key, own) in enumerate(zip(agents.index, given, strict=False)):
         at = dots[np.isin(kinds, own)]
-        axes.plot(at, [row] * len(at), "o", color=styles[label]["color"], markersize=4)
+        axes.plot(at, [row] * len(at), "o", color=styles[key]["color"], markersize=4)
     left = -0.55 - DOT * len(kinds)
     changes = np.flatnonzero(np.diff(agents["family"].map(FAMILIES.index)[:MAX_ROWS]))
     axes.hlines(changes + 0.5, left, len(envs) - 0.5, "#555555", linewidth=0.6)
@@ -72,9 +73,8 @@ def plot(results: Results, styles: Styles) -> Plot:
         else "Each cell gives the mean balanced test accuracy at the end of training."
     )
     caption += " Dots show what an agent is given."
-    caption += " A star marks failed runs, or runs that ended before the last phase." * bool(
-        _marked(board).any()
-    )
+    if _marked(board).any():
+        caption += " A star marks failed runs, or runs that ended before the last phase."
     caption += "" if fits(results) else " Only the first agents and environments are shown."
     return Plot("overview", "Agents by tasks", caption, figure)
 
@@ -99,7 +99,7 @@ def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: 
         *place, mastered, trials, accuracy, _marked(board), strict=True
     ):
         dark = np.isfinite(values[row, column]) and np.mean(scale(norm(values[row, column]))[:3]) < 0.52
-        text = (f"{count:,.0f}" if fast else f"{score:.2f}") + "*" * bool(marked)
+        text = (f"{count:,.0f}" if fast else f"{score:.2f}") + ("*" if marked else "")
         colour = "white" if dark else "black" if fast else "#555555"
         axes.text(
             column,
@@ -134,10 +134,9 @@ def _marked(board: pd.DataFrame) -> np.ndarray:
     return ((board["failed"] > 0) | (board["note"] != "")).to_numpy()
 
 
-def _heading(env: str) -> str:
-    name, _, facts = env.partition(" ")
-    task, _, curriculum = name.removesuffix("-v0").partition("-")
-    return "\n".join(_wrapped(part, 26) for part in (task, curriculum, facts) if part)
+def _heading(env: str, label: str) -> str:
+    task, _, curriculum = env.removesuffix("-v0").partition("-")
+    return "\n".join(_wrapped(part, 26) for part in (task, curriculum, label[len(env) + 1 :]) if part)
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -16,7 +16,7 @@ from ctrl_lab.analysis.results import Results
 from ctrl_lab.analysis.stats import interval
 from ctrl_lab.drawing import Plot, style
 from ctrl_lab.papers.findings import Findings, no_verdict, seeds_of
-from ctrl_lab.planning.experiment import Chart
+from ctrl_lab.planning.chart import Chart
 from ctrl_lab.report import cells, charts, curves, overview, sweeps
 from ctrl_lab.report.answers import QUESTIONS, answers
 from ctrl_lab.report.styles import label_styles

@@ -48,6 +48,7 @@ def agent_colours(conditions: pd.DataFrame) -> dict[str, str]:
 
 
 def label_styles(conditions: pd.DataFrame) -> Styles:
+    """By condition. Those with the same label, in different environments, look alike."""
     colours, styles = agent_colours(conditions), {}
     for agent, own in conditions.drop_duplicates("label").groupby("agent", sort=False):
         first = list(dict.fromkeys([*COLOURS, *colours])).index(agent)
@@ -56,7 +57,7 @@ def label_styles(conditions: pd.DataFrame) -> Styles:
         ):
             line = {"linestyle": ":"} if row.family == "reference" else {}
             styles[row.label] = open_marker(first + place, colour) | line | {"label": row.label}
-    return styles
+    return {key: styles[label] for key, label in conditions["label"].items()}
 
 
 def open_marker(place: int, colour: str) -> dict[str, Any]:

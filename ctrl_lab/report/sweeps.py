@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctrl_lab.analysis.labels import column_of
+from ctrl_lab.analysis.labels import column_of, setting_names
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.drawing import GREY, Plot, file_stem, legend, panels, plain_ticks, words
@@ -24,10 +24,11 @@ def plots(results: Results) -> Iterator[Plot]:
         + repr([v for k, v in r.sources.items() if ":" not in k])
         for r in records
     ]
+    settings = setting_names(results.records.values())
     untuned = np.array([not record.tuned for record in records], bool)
     for _, sweep in board[untuned].groupby(np.array(alike)[untuned], sort=False):
         given = dict.fromkeys(
-            column_of(name) for key in sweep["condition"] for name in results.records[key].given
+            column_of(name, settings) for key in sweep["condition"] for name in results.records[key].given
         )
         levels = {name: count for name in given if (count := sweep[name].nunique(dropna=False)) > 1}
         numeric = [name for name in levels if pd.api.types.is_numeric_dtype(sweep[name].infer_objects())]
@@ -39,7 +40,8 @@ def plots(results: Results) -> Iterator[Plot]:
         others = [name for name in levels if name != x]
         lines = list(sweep.groupby(others, dropna=False)) if others else [((), sweep)]
         caption = "Means of accuracy and medians of trials, with 95% intervals over seeds."
-        caption += " Only a sample of the lines is drawn." * (len(lines) > MAX_LINES)
+        if len(lines) > MAX_LINES:
+            caption += " Only a sample of the lines is drawn."
         figure = _draw(
             lines[:: -(-len(lines) // MAX_LINES)], x, colours[agent], ", ".join(map(words, others))
         )
@@ -48,7 +50,7 @@ def plots(results: Results) -> Iterator[Plot]:
 
 def _draw(lines: list[tuple[Any, pd.DataFrame]], x: str, colour: str, title: str) -> Any:
     first = lines[0][1]
-    measures = ["balanced_accuracy", *["trials_to_mastery"] * bool(first["trials_to_mastery"].notna().any())]
+    measures = [name for name in ("balanced_accuracy", "trials_to_mastery") if first[name].notna().any()]
     figure, [row] = panels(1, len(measures), 2.7 + 0.45 * bool(title), 3.6 * len(measures), sharex=True)
     never = 2.5 * first["budget"].iloc[0]
     for place, ((values, own), shade) in enumerate(zip(lines, shades(colour, len(lines)), strict=True)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent, inherits
+from agents.base import Agent, intact
 from ctrl_envs import UNSCORED
 from ctrl_envs.env import plain
 from ctrl_envs.stream import Chunk
@@ -59,7 +59,7 @@ class TestPass:
     def answers(self, agent: Any) -> Answers:
         if not self.in_bulk:
             return self._through_the_environment(agent)
-        if self.episodes is not None and isinstance(agent, Agent) and inherits(agent, Agent, "predict"):
+        if self.episodes is not None and isinstance(agent, Agent) and intact(agent).responses:
             return self.answers_from(self._checked(agent.predict(self.episodes)[0], self.episodes.shape[:2]))
         targets, responses = self._step_by_step(agent)
         return Answers(np.arange(len(self._steps)), targets.take(self._places), responses.take(self._places))

@@ -5,23 +5,23 @@ from functools import cache
 from itertools import batched
 
 from ctrl_lab.planning.conditions import Condition, Run
+lazy from agents.supervised.stack import stack_key, stack_size
 
-GPU_STACK = 1024
 STACK_TEST_VALUES = 50_000_000  # each run of a stack keeps its test observations in memory
 
 
-def make_jobs(runs: Sequence[Run], workers: int, device: str) -> list[list[Run]]:
-    """Runs that can train together share a job, as many as suit the device."""
+def make_jobs(runs: Sequence[Run], workers: int) -> list[list[Run]]:
+    """Runs that can train together share a job, as many as train fastest."""
 
     @cache
     def stacking(condition: Condition) -> tuple[Hashable, int]:
         agent = condition.stacks and condition.agent(condition.env.make(), **condition.settings)
-        if not agent or agent.stack_key() is None:
+        if not agent or stack_key(agent) is None:
             return condition.key, 1
-        key = agent.stack_key(), tuple(condition.probe_trials), condition.stride
+        key = stack_key(agent), tuple(condition.probe_trials), condition.stride
         task = condition.env.paradigm.task
         fitting = max(1, STACK_TEST_VALUES // (task.test_sequences * len(task.contexts) * agent.channels))
-        return key, min(fitting, agent.stack_size() if device == "cpu" else GPU_STACK)
+        return key, min(fitting, stack_size(agent))
 
     groups: dict[tuple[Hashable, int], list[Run]] = {}
     for run in runs:

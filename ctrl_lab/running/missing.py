@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from tqdm import tqdm
 
-from agents.base import Agent, constructor_arguments
+from agents.base import Agent, check_savable
 from ctrl_lab.planning.conditions import Run
 from ctrl_lab.running.jobs import make_jobs
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import Pool
+from ctrl_lab.running.runner import Finished, attempt
 from ctrl_lab.running.workers import outcomes
 from ctrl_lab.storage.folder import AGENT_FILE, TRIALS_FILE, Folder
 
@@ -21,30 +23,27 @@ def train_missing(
     failed, now = [], time.time()
     for key, condition in {run.condition.key: run.condition for run in runs}.items():
         folder.add_condition(key, condition.record, now)
-    files = [TRIALS_FILE] * options.log_trials + [AGENT_FILE] * options.save_agents
+    files = [
+        name for name, kept in ((TRIALS_FILE, options.log_trials), (AGENT_FILE, options.save_agents)) if kept
+    ]
     missing = [run for run in runs if not folder.has(run.condition.key, run.seed, files)]
-    finishing = outcomes(make_jobs(missing, pool.size, options.device), options, pool)
+    finishing = outcomes(
+        partial(attempt, options=options), make_jobs(missing, pool.size), pool, lambda run: run.condition
+    )
     progress = {"total": len(runs), "initial": len(runs) - len(missing), "unit": "run", "smoothing": 0}
     for (condition, seed), outcome in tqdm(finishing, title, mininterval=0.5, miniters=1, **progress):
-        if outcome.record:
-            folder.add_run(condition.key, outcome.record, outcome.files or {})
+        if isinstance(outcome, Finished):
+            folder.add_run(condition.key, outcome.record, outcome.files)
         else:
-            folder.add_failure(condition.key, seed, error := str(outcome.error))
+            folder.add_failure(condition.key, seed, outcome.error)
             name = f"{condition.record.agent} on {condition.env.name}, seed {seed}"
-            failed.append(f"{name}: {error.strip().splitlines()[-1]}")
+            failed.append(f"{name}: {outcome.error.strip().splitlines()[-1]}")
     return failed
 
 
-def check_savable(runs: Sequence[Run], options: RunOptions) -> None:
-    for condition in {run.condition for run in runs}:
-        if options.save_agents and not _can_save(condition.agent):
-            name = condition.record.agent
-            raise ValueError(
-                f"{name} cannot be saved: it needs state_dict, and all its settings in Settings."
-            )
-
-
-def _can_save(agent: type) -> bool:
-    if issubclass(agent, Agent) and agent.save is Agent.save:
-        return agent.state_dict is not Agent.state_dict and not constructor_arguments(agent)
-    return hasattr(agent, "save")
+def check_options(runs: Sequence[Run], options: RunOptions) -> None:
+    for kind in {run.condition.agent for run in runs if options.save_agents}:
+        if issubclass(kind, Agent):
+            check_savable(kind)
+        elif not hasattr(kind, "save"):
+            raise ValueError(f"{kind.__name__} cannot be saved: it needs a method save(path).")

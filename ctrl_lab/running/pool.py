@@ -1,7 +1,5 @@
 """Worker processes on this machine, or a Dask cluster. It imports little, so a worker starts at once."""
 
-import gc
-import importlib
 import importlib.util
 import os
 import threading
@@ -42,36 +40,14 @@ def open_pool(options: RunOptions) -> Iterator[Pool]:
     elif options.jobs == 1 and not options.isolate:
         yield Pool(1)
     else:
-        size = options.jobs or (1 if options.device == "cuda" else joblib.cpu_count())  # one process a GPU
+        size = options.jobs or joblib.cpu_count()
         try:
             with warnings.catch_warnings():
-                # loky takes loading PyTorch for a leak and replaces the worker, and it waits for `_load`.
-                warnings.filterwarnings(
-                    "ignore", "A worker stopped while some jobs|Trying to resize an executor"
-                )
+                # loky takes loading PyTorch for a leak, and replaces the worker.
+                warnings.filterwarnings("ignore", "A worker stopped while some jobs")
                 yield Pool(size, _executor)
         finally:  # idle workers would hold memory, and old versions of a user's modules
             _executor(None).shutdown(wait=True, kill_workers=True)
-
-
-@contextmanager
-def warming_up() -> Iterator[None]:
-    """The first worker loads its libraries while the command loads its own and plans the runs."""
-    (executor := _executor(1)).submit(_load)
-    try:
-        yield
-    finally:
-        executor.shutdown(wait=True, kill_workers=True)
-
-
-def collect_rarely() -> None:
-    """With its default thresholds, the garbage collector takes a fifth of the time that imports do."""
-    gc.set_threshold(100_000)
-
-
-def _load() -> None:
-    for module in ("ctrl_lab.running.workers", "agents.supervised.feedforward"):
-        importlib.import_module(module)
 
 
 def _executor(size: int | None) -> Any:
@@ -89,5 +65,4 @@ def _start_worker() -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    collect_rarely()
     threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()

@@ -6,8 +6,8 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import distributions
 from itertools import islice, pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from agents.base import Agent, learn_together
+from agents.base import Agent
 from agents.registry import AGENTS
 from ctrl_envs import TaskEnv
 from ctrl_envs.clock import NEVER, Clock
@@ -27,6 +27,7 @@ from ctrl_lab.running.options import RunOptions
 from ctrl_lab.storage.folder import AGENT_FILE, TRIALS_FILE
 from ctrl_lab.storage.records import RunRecord
 from ctrl_lab.storage.trial_log import trial_log
+lazy from agents.supervised.stack import Stack
 
 PACKAGES = ("ctrl-envs", "gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
 HINT = (
@@ -37,54 +38,69 @@ HINT = (
 ONE_AT_A_TIME = threading.RLock()
 
 
-class Outcome(NamedTuple):
-    record: dict[str, Any] | None = None
-    files: dict[str, bytes] | None = None
-    error: str | None = None
+class Finished(NamedTuple):
+    record: dict[str, Any]
+    files: dict[str, bytes]
 
 
-def attempt(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
-    """Train runs that share their probe trials. One that fails takes no other with it."""
+class Failure(NamedTuple):
+    error: str
+
+
+def attempt(runs: Sequence[Run], options: RunOptions) -> list[Finished | Failure]:
+    """Train runs that can be a stack. One that fails takes no other with it."""
     try:
         with ONE_AT_A_TIME, threadpool_limits(1):
-            return _train(runs, options)
+            _train(active := [ActiveRun(run, options) for run in runs])
+            return [Finished(one.record(), one.files()) for one in active]
     except Exception, SystemExit:
         error = traceback.format_exc()
-    return [Outcome(error=error)] if len(runs) == 1 else [attempt([run], options)[0] for run in runs]
+    return [Failure(error)] if len(runs) == 1 else [attempt([run], options)[0] for run in runs]
 
 
-def _train(runs: Sequence[Run], options: RunOptions) -> list[Outcome]:
-    everyone = going = [ActiveRun(run, options) for run in runs]
-    condition, done = runs[0].condition, 0
-
-    @lru_cache(1)
-    def predictor(stack: tuple[ActiveRun, ...]) -> Callable[[], list[np.ndarray]] | None:
-        each = [one.test_pass().episodes for one in stack if len(stack) > 1]
-        if not each or any(episodes is None for episodes in each):
-            return None
-        return stack[0].agent.stack_predictor([one.agent for one in stack], each, options.device)
-
+def _train(runs: list[ActiveRun]) -> None:
+    condition, team, done = runs[0].condition, Team(runs), 0
     for probe, following in pairwise([*condition.probe_trials, NEVER]):
-        while going and done < probe:
+        while team.runs and done < probe:
             stride_end = (done // condition.stride + 1) * condition.stride
-            goal, began = min(probe, stride_end, *(one.next_exit() for one in going)), time.perf_counter()
-            if len(going) > 1 or (condition.stacks and options.device != "cpu"):
-                learn_together([active.agent for active in going], goal - done, options.device)
-            else:
-                going[0].train(goal)
-            seconds, done = (time.perf_counter() - began) / len(going), goal
-            for active in going:
-                active.seconds += seconds
-                active.note_exits()
-            if done == stride_end:  # not at other runs' exits, or a run would depend on its stack
-                for active in (active for active in going if active.finished):
-                    active.test(done)
-                going = [active for active in going if not active.finished]
-        responses = predict() if (predict := predictor(tuple(going))) else []
-        for active, *own in zip(going, *responses, strict=True):
-            if active.clock.trials < following:  # one step of many copies may pass several early probes
-                active.test(probe, *own)
-    return [Outcome(active.record(), active.files()) for active in everyone]
+            goal = min(probe, stride_end, *(run.next_exit() for run in team.runs))
+            team.train(done, done := goal)
+            # Not at other runs' exits, or a run would depend on its stack.
+            if done == stride_end and (finished := [run for run in team.runs if run.finished]):
+                team.close()
+                for run in finished:
+                    run.test(done)
+                team = Team([run for run in team.runs if run not in finished])
+        for run, *responses in zip(team.runs, *team.responses(), strict=True):
+            if run.clock.trials < following:  # one step of many copies may pass several early probes
+                run.test(probe, *responses)
+    team.close()
+
+
+class Team:
+    """The runs of a job that are still going. Two or more are a stack."""
+
+    def __init__(self, runs: list[ActiveRun]) -> None:
+        self.runs, self.stack = runs, Stack([run.agent for run in runs]) if len(runs) > 1 else None
+        episodes: list[Any] = [run.test_pass().episodes for run in runs if self.stack]
+        in_bulk = all(own is not None for own in episodes)
+        self.responses = (self.stack.predictor(episodes) if self.stack and in_bulk else None) or list
+        """Gives the test responses of the whole stack, or none if each run has to be asked."""
+
+    def train(self, done: int, goal: int) -> None:
+        began = time.perf_counter()
+        if self.stack:
+            self.stack.learn(goal - done)
+        else:
+            self.runs[0].train(goal)
+        seconds = (time.perf_counter() - began) / len(self.runs)
+        for run in self.runs:
+            run.seconds += seconds
+            run.note_exits()
+
+    def close(self) -> None:
+        if self.stack:
+            self.stack.close()
 
 
 class ActiveRun:
@@ -106,10 +122,8 @@ class ActiveRun:
         self.exits = Exits(self.core.paradigm, condition.trials, condition.stride < condition.trials)
         self.follows_exits = condition.probes > 0 and self.exits.possible
         self.agent = condition.agent(env, seed=seed, **condition.settings)
-        self.trials_per_step = 1
         if isinstance(self.agent, Agent):
             self.agent.budget = condition.trials
-            self.trials_per_step = self.agent.cursor.effects.trials_per_step
         self._test: TestPass | None = None
 
     @property
@@ -133,7 +147,8 @@ class ActiveRun:
                     f"learn({trials}) took the environment from trial {before} to {clock.trials}. "
                     f"It must step the environment that it was given, and seed it only once. {HINT}"
                 )
-            if clock.trials >= goal + max(clock.copies, 1) * self.trials_per_step:
+            per_step = self.agent.cursor.trials_per_step if isinstance(self.agent, Agent) else 1
+            if clock.trials >= goal + max(clock.copies, 1) * max(per_step, 1):
                 raise RuntimeError(f"learn({trials}) took {clock.trials - before} trials. {HINT}")
 
     def next_exit(self) -> int:
@@ -183,7 +198,6 @@ class ActiveRun:
             by_type={name: counts.sum(axis=0) for name, counts in test.by_type(self.answers).items()},
             tracks=self.tracks,
             extras=self.condition.observer.at_end(self.agent),
-            device=self.options.device,
             versions=_versions(),
         ).to_json()
 

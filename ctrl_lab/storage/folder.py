@@ -9,7 +9,6 @@ runs/KEY/seed-N.failed.txt      why a run failed, until it succeeds
 import json
 import re
 import sys
-import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,9 +19,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from agents.atomic import replacing
+from ctrl_lab.storage import migrations
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TRIALS_FILE, AGENT_FILE = "trials.csv", "agent.npz"
 KEY, SEED = "[0-9a-f]{16}", "seed-(0|[1-9][0-9]*)"
 
@@ -91,13 +91,7 @@ class Folder:
         """A run's trial log or saved agent."""
         record, path = read_record(self.file(key, seed)), self.file(key, seed, kind)
         content = path.read_bytes()
-        if kind in record.get("files", {}):
-            whole = zlib.crc32(content) == record["files"][kind]
-        else:  # format 1 kept no checksums of them
-            whole = (
-                content.count(b"\n") > record["trials"] if kind == TRIALS_FILE else zipfile.is_zipfile(path)
-            )
-        if not whole:
+        if zlib.crc32(content) != migrations.checksum(record, path, kind):
             raise Damaged(f"{path} is damaged. Run its command again to replace it.")
         return content
 
@@ -116,7 +110,8 @@ class Folder:
         folders = (folder for folder in sorted(self.path.glob("runs/*/")) if re.fullmatch(KEY, folder.name))
         used = [folder for folder in folders if any(folder.glob("seed-*"))]
         found = {
-            folder.name: ConditionRecord.from_json(read_record(folder / "condition.json")) for folder in used
+            folder.name: ConditionRecord(**migrations.condition(read_record(folder / "condition.json")))
+            for folder in used
         }
         return dict(sorted(found.items(), key=lambda item: item[1].created))
 
@@ -126,7 +121,7 @@ class Folder:
                 yield run  # a renamed copy must not count twice
 
     def run(self, key: str, seed: int, condition: ConditionRecord) -> RunRecord:
-        return RunRecord.from_json(read_record(self.file(key, seed)), condition)
+        return RunRecord.from_json(migrations.run(read_record(self.file(key, seed)), condition), condition)
 
     def failures(self, key: str) -> Iterator[tuple[int, str]]:
         for seed in self._seeds(key, "failed.txt"):

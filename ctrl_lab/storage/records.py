@@ -12,14 +12,26 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ctrl_envs import Curriculum, Phase
 from ctrl_envs.clock import Visit
-from ctrl_envs.paradigm import as_plain
-from ctrl_envs.task import DISTANCE
+from ctrl_envs.data import as_plain
 
 FIRST_PROBE = 8
+RUNNER = "ctrl_lab.running.runner"
+ENV = "env."
+"""Goes before the name of an environment's option, wherever that is listed with the agent's settings."""
 NOTES = (
     *("family", "feedback", "advantages", "name", "tuned", "search_runs", "contexts", "actions"),
     *("options", "given", "off_default", "ideal_accuracy", "created", "requested"),
 )
+
+
+def qualified(options: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    return {ENV + name: value for name, value in options.items()} | settings
+
+
+def apart(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The inverse of `qualified`."""
+    options = {name.removeprefix(ENV): value for name, value in values.items() if name.startswith(ENV)}
+    return options, {name: value for name, value in values.items() if not name.startswith(ENV)}
 
 
 class Part(BaseModel):
@@ -79,12 +91,21 @@ class ConditionRecord(BaseModel):
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @cached_property
+    def values(self) -> dict[str, Any]:
+        """The options and the settings, under the names that `given`, `off_default` and `tuned` have."""
+        return qualified(self.options, self.settings)
+
+    @property
+    def has_tuned_options(self) -> bool:
+        return any(name.startswith(ENV) for name in self.tuned)
+
+    @cached_property
     def lineage(self) -> str:
         """The same for all versions of a condition, and for the winners of one search that is repeated."""
         if not self.tuned:
             return self.role or self.digest("sources")
-        asked, searched_phases = self.before_search, bool(self.options.keys() & self.tuned)
-        return asked.digest("sources", *["phases"] * searched_phases, also=[asked.options, self.name])
+        asked, left_out = self.before_search, ["sources", "phases"] if self.has_tuned_options else ["sources"]
+        return asked.digest(*left_out, also=[asked.options, self.name])
 
     @cached_property
     def regular_probes(self) -> list[int]:
@@ -100,14 +121,13 @@ class ConditionRecord(BaseModel):
         """Without the values that a search chose, so that the winners of equal searches are alike."""
         if not self.tuned:
             return self
-        tables = {name: getattr(self, name) for name in ("settings", "options")}
-        kept: dict[str, Any] = {
-            name: {k: v for k, v in t.items() if k not in self.tuned} for name, t in tables.items()
-        }
-        lists = {
-            name: [k for k in getattr(self, name) if k not in self.tuned] for name in ("given", "off_default")
-        }
-        return type(self)(**dict(self) | kept | lists)
+        options, settings = apart({name: v for name, v in self.values.items() if name not in self.tuned})
+        given, changed = (
+            [n for n in names if n not in self.tuned] for names in (self.given, self.off_default)
+        )
+        return type(self)(
+            **dict(self) | {"options": options, "settings": settings, "given": given, "off_default": changed}
+        )
 
     @cached_property
     def curriculum(self) -> Curriculum:
@@ -116,17 +136,6 @@ class ConditionRecord(BaseModel):
         tables = [{key: part.options.get(key) for key in keys} for part in self.phases]
         plain = [table | {"window": None} if table["accuracy"] is None else table for table in tables]
         return Curriculum([Phase(**table) for table in plain], self.repeat)
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        if data["format_version"] == 1:
-            paradigm = data["protocol"]
-            digests = [data["code"], *(part.get("code") for part in (paradigm["task"], *paradigm["phases"]))]
-            code = {"(format 1)": " ".join(dict.fromkeys(filter(None, digests)))}
-            notes, order = data["notes"], {"test_order": "training"}  # the only one that there was
-            data = data | paradigm | notes | order | {"sources": code, "requested": data["created"]}
-            data |= {"options": notes["options"] | order, "off_default": [*notes["given"], *order]}
-        return cls.model_validate(data)
 
 
 @dataclass(frozen=True)
@@ -157,7 +166,6 @@ class RunRecord:
     tracks: dict[str, list[float]]
     extras: dict[str, Any]
     """What an observer noted at each test, and at the end."""
-    device: str
     versions: dict[str, str]
 
     @property
@@ -177,11 +185,6 @@ class RunRecord:
     def from_json(cls, data: dict[str, Any], condition: ConditionRecord) -> Self:
         shape = -1, len(condition.contexts), len(condition.actions), 2
         counts = {name: np.array(flat, np.int32).reshape(shape) for name, flat in data["counts"].items()}
-        if data["format_version"] == 1:  # its only types were distances, and it tested at fixed ends alone
-            by_distance, tested = enumerate(data["by_distance"] or []), data["probe_trials"]
-            ends = takewhile(tested.__contains__, (start for _, start, _ in data["visits"][1:]))
-            data["by_type"] = {f"{DISTANCE}{distance}": own for distance, own in by_distance if any(own)}
-            data["after_phases"] = [counts["in-order"][tested.index(end)] for end in ends]
         converted: dict[str, Any] = {name: np.array(data[name]) for name in ("probe_trials", "by_switch")} | {
             "by_type": {name: np.array(own) for name, own in data["by_type"].items()},
             "after_phases": list(map(np.array, data["after_phases"])),

@@ -35,10 +35,8 @@ def _stimuli(clock: Clock) -> dict[str, list[Any]]:
     @cache
     def written(observation: bytes) -> str:
         values = np.frombuffer(observation, np.float32)
-        lit = [
-            task.layout.channels[at] + f"={values[at]!s}" * bool(values[at] != 1)
-            for at in values.nonzero()[0].tolist()
-        ]
+        names, places = task.layout.channels, values.nonzero()[0].tolist()
+        lit = [names[at] if values[at] == 1 else f"{names[at]}={values[at]!s}" for at in places]
         return CHANNELS.join(lit) or BLANK
 
     for chunk, versions, positions, starts in clock.shown:
@@ -51,7 +49,9 @@ def _stimuli(clock: Clock) -> dict[str, list[Any]]:
         if not clock.copies:  # the steps of several copies are no one sequence
             seen = task.observe(chunk.stimuli[versions, positions])
             for observation, start, is_trial in zip(seen, starts.tolist(), scored.tolist(), strict=True):
-                waiting += [*[NEW_EPISODE] * start, written(observation.tobytes())]
+                if start:
+                    waiting.append(NEW_EPISODE)
+                waiting.append(written(observation.tobytes()))
                 if is_trial:
                     shown.append(STEPS.join(waiting))
                     waiting = []

@@ -29,7 +29,8 @@ def flags_of(model: type[Settings], *left_out: str) -> type:
             if empty is None and not (field.default is None or field.is_required())
             else ""
         )
-        metavar = "KEY=VALUE[,VALUE...]..." if name == "set" else name.upper() + "..." * (empty == ())
+        word = "KEY=VALUE[,VALUE...]" if name == "set" else name.upper()
+        metavar = f"{word}..." if kind is Words else word
         if field.annotation is bool:
             kind, empty, hint = bool, False, ""
         about = arg(metavar=metavar, help=field.description, help_behavior_hint=hint)

@@ -29,7 +29,7 @@ def closing_table(results: Results) -> None:
         print_table("Claims", ["Claim", "Measured", "Threshold", "Holds"], rows)
     else:
         _print_leaderboard(results.leaderboard)
-        _print_curricula(results.curricula)
+        _print_curricula(results)
     for warning in filter(None, [no_verdict(results), *results.warnings[:MAX_ROWS]]):
         console().print(f"Warning: {warning}", soft_wrap=True)
     console().print(f"Report: {(results.folder / 'report.html').resolve()}", soft_wrap=True)
@@ -52,12 +52,11 @@ def print_comparison(table: pd.DataFrame) -> None:
         print_table(cells.heading(measure), headings, rows)
 
 
-def _print_curricula(table: pd.DataFrame) -> None:
+def _print_curricula(results: Results) -> None:
     """The leaderboards are enough for the few curricula that have ids of their own."""
-    if table.empty:
-        return
-    chosen = table["env_label"].str.contains("(tuned)", regex=False) | (table["rank"] > 3)
-    chosen |= ~table["env_label"].map(lambda label: label.split()[0]).isin(ctrl_envs.ids())
+    table, records = results.curricula, results.records
+    notable = [key for key, one in records.items() if one.has_tuned_options or one.env not in ctrl_envs.ids()]
+    chosen = table["condition"].isin(notable) | (table["rank"] > 3)
     table = table[table["ranking"].isin(table.loc[chosen, "ranking"])].head(MAX_ROWS)
     for _, part in table.groupby("ranking"):
         rows = [

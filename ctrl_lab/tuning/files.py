@@ -6,15 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import tomli_w
 
 from agents.registry import name_of
 from ctrl_envs.checks import located
 from ctrl_envs.files import read_toml
 from ctrl_lab.analysis.labels import column_of
-from ctrl_lab.planning.experiment import Experiment, as_toml, listed
+from ctrl_lab.planning.experiment import Experiment, listed
 from ctrl_lab.planning.modules import digest
 from ctrl_lab.storage.folder import Folder, write_bytes, write_csv
 from ctrl_lab.tuning.study import Study, winner
+
+
+def as_toml(winners: list[Experiment]) -> str:
+    return tomli_w.dumps({"grid": [one.model_dump(exclude_defaults=True) | _agents(one) for one in winners]})
+
+
+def _agents(winner: Experiment) -> dict[str, list[str]]:
+    return {"agent": [name_of(one) if isinstance(one, type) else one for one in winner.agent]}
 
 
 def record_winners(winners: list[Experiment], folder: Folder) -> None:
@@ -40,10 +49,8 @@ def record_search(studies: list[Study], out: Path) -> None:
 
 def _question(winner: Experiment) -> str:
     """A digest of all that a search was asked."""
-    asked = winner.model_dump(exclude={"seeds", "first_seed", "search_runs"}) | {
-        "agent": [name_of(one) if isinstance(one, type) else one for one in winner.agent],
-        "set": {name: value for name, value in winner.set.items() if name not in winner.tuned},
-    }
+    asked = winner.model_dump(exclude={"seeds", "first_seed", "search_runs"}) | _agents(winner)
+    asked["set"] = {name: value for name, value in winner.set.items() if name not in winner.tuned}
     return digest(json.dumps(asked, sort_keys=True).encode())
 
 
@@ -52,7 +59,7 @@ def _rows(study: Study) -> Iterator[dict[str, Any]]:
     search = _question(winner(study.cell, best.values))
     for candidate in study.candidates.values():
         record = candidate.condition.record
-        values = {column_of(name): (record.options | record.settings)[name] for name in record.given}
+        values = {column_of(name, record.settings): record.values[name] for name in record.given}
         values = {name: str(v) if isinstance(v, list | dict) else v for name, v in values.items()}
         for seed, scores in candidate.scores.items():
             outcome = dict(zip((study.measure, "area_under_curve"), scores or (None, None), strict=True))

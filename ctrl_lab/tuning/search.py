@@ -12,13 +12,14 @@ from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import curriculum_defaults
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.planning.conditions import default_settings
-from ctrl_lab.planning.experiment import MAX_RUNS, Experiment, as_toml, listed
+from ctrl_lab.planning.experiment import MAX_RUNS, Experiment, listed
 from ctrl_lab.planning.grid import Cell, cells, combinations, conditions
 from ctrl_lab.running.missing import train_missing
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.running.pool import open_pool
 from ctrl_lab.storage.folder import Folder
-from ctrl_lab.tuning.files import record_search
+from ctrl_lab.storage.records import apart, qualified
+from ctrl_lab.tuning.files import as_toml, record_search
 from ctrl_lab.tuning.options import SearchOptions
 from ctrl_lab.tuning.space import Choices, Space, is_open, space_of
 from ctrl_lab.tuning.study import ROUNDS, Study, winner
@@ -88,27 +89,18 @@ def _parts(cell: Cell, over: str) -> Iterator[tuple[Cell, Space]]:
     """A task's options are never searched, as the easiest would win. Each value gets a search of its own."""
     curriculum, defaults = cell.env.arguments.get("curriculum"), default_settings(cell.agent)
     of_curriculum = curriculum_defaults(curriculum)
-    own = {name: values for name, values in cell.options.items() if name in of_curriculum}
+    options, settings = apart(cell.sweeps)
+    own = {name: values for name, values in options.items() if name in of_curriculum}
     asked_for = bool(cell.experiment.curriculum) and curriculum in LIBRARY.values()  # an id keeps its own
     usual = {name: CURRICULUM_RANGES[name] for name in of_curriculum if asked_for and over != "agent"}
     declared = {
         k: v for k, v in getattr(cell.agent, "search", {}).items() if k in defaults and over != "curriculum"
     }
-    searched = _to_search(own, usual) | _to_search(cell.settings, declared)
-    for name in sorted({*searched, *cell.settings} & {*defaults} & {*cell.env.defaults}):
-        raise ValueError(
-            f"{name} is both a setting of {name_of(cell.agent)} and an option of {cell.env.name}, so the "
-            "search would change both. Give the setting another name."
-        )
-    space = space_of(searched, cell.env.defaults | defaults)
-    options, settings = (
-        {k: v for k, v in part.items() if k not in searched} for part in (cell.options, cell.settings)
-    )
+    searched = qualified(_to_search(own, usual), _to_search(settings, declared))
+    options, settings = apart({name: values for name, values in cell.sweeps.items() if name not in searched})
     for chosen in combinations(options):
-        yield (
-            cell._replace(options={name: [value] for name, value in chosen.items()}, settings=settings),
-            space,
-        )
+        sweeps = qualified({name: [value] for name, value in chosen.items()}, settings)
+        yield cell._replace(sweeps=sweeps), space_of(searched, cell.defaults)
 
 
 def _to_search(given: dict[str, list[Any]], usual: dict[str, Any]) -> dict[str, list[Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from ctrl_lab.analysis.measures import MEASURES, area_under_curve
-from ctrl_lab.planning.conditions import Condition, Run, default_settings
+from ctrl_lab.planning.conditions import Condition, Run
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.planning.grid import Cell, conditions
 from ctrl_lab.storage.records import RunRecord
@@ -38,7 +38,6 @@ class Study:
 
     def __init__(self, cell: Cell, space: Space, runs: int, measure: str) -> None:
         self.cell, self.space, self.runs, self.measure = cell, space, runs, measure
-        self.defaults = cell.env.defaults | default_settings(cell.agent)
         self.candidates: dict[str, Candidate] = {}
         self.finalists: list[Candidate] = []
         for end in (0.0, 1.0):  # a range that passes a setting's bounds is refused before any training
@@ -58,7 +57,7 @@ class Study:
     def _first_candidates(self, sampler: Any, runs: int) -> list[Candidate]:
         if (grid := grid_of(self.space, runs)) is not None:
             return [self._candidate(point) for point in grid]
-        usual = {name: self.defaults[name] for name in self.space}
+        usual = {name: self.cell.defaults[name] for name in self.space}
         point = np.array([self.space[name].place_of(value) for name, value in usual.items()])
         first = [] if np.isnan(point).any() else [self._candidate(point, usual)]
         return [*first, *map(self._candidate, sampler.random(runs - len(first)))]
@@ -70,12 +69,8 @@ class Study:
         return self.candidates[name]
 
     def _condition(self, values: dict[str, Any]) -> Condition:
-        cell, chosen = self.cell, {name: [value] for name, value in values.items()}
-        options = cell.options | {name: chosen[name] for name in chosen if name in cell.env.defaults}
-        settings = cell.settings | {
-            name: chosen[name] for name in chosen if name in default_settings(cell.agent)
-        }
-        return next(conditions(cell._replace(options=options, settings=settings)))
+        chosen = {name: [value] for name, value in values.items()}
+        return next(conditions(self.cell._replace(sweeps=self.cell.sweeps | chosen)))
 
     def _runs(self, candidates: list[Candidate], runs: int) -> list[tuple[Candidate, Run]]:
         return [(one, Run(one.condition, next(one.unused_seeds))) for one in islice(cycle(candidates), runs)]
@@ -106,7 +101,14 @@ class Study:
 
 def winner(cell: Cell, chosen: dict[str, Any], runs: int = 0) -> Experiment:
     """The cell as an experiment of its own. A value that is a list is wrapped, or it would be swept."""
-    values = {name: values[0] for name, values in (cell.options | cell.settings).items()} | chosen
-    settings = {name: [value] if isinstance(value, list) else value for name, value in values.items()}
-    keys = {"agent": [cell.agent], "set": settings, "tuned": list(chosen), "name": cell.name}
+    values = {name: values[0] for name, values in cell.sweeps.items()} | chosen
+    settings = {
+        cell.spelling(name): [value] if isinstance(value, list) else value for name, value in values.items()
+    }
+    keys = {
+        "agent": [cell.agent],
+        "set": settings,
+        "tuned": list(map(cell.spelling, chosen)),
+        "name": cell.name,
+    }
     return cell.experiment.model_copy(update=keys | {"search_runs": runs})

@@ -13,7 +13,7 @@ BLOCKED = "SocialHierarchy-blocked-v0"
 
 def test_the_fisher_information_is_that_of_a_plain_loop_over_trials_and_actions():
     agent = agents.make("ewc", gym.make(BLOCKED), 0, hidden_size=8).learn(320)
-    inputs, weights = agent.recent[:5], agent.learner.weights
+    inputs, weights = agent.recent[:5], dict(agent.model.named_parameters())
     expected = {name: torch.zeros_like(weight) for name, weight in weights.items()}
     for trial in torch.tensor(inputs):
         for log_p in agent.model(trial[None, None])[0, 0].log_softmax(0):
@@ -27,9 +27,9 @@ def test_the_fisher_information_is_that_of_a_plain_loop_over_trials_and_actions(
 def test_the_penalty_of_two_blocks_has_the_gradient_of_the_sum_of_their_penalties():
     agent, blocks = agents.make("ewc", gym.make(BLOCKED, axes=3, block_trials=320), 0), []
     for _ in range(2):
-        weights = agent.learn(320).learner.weights
+        weights = dict(agent.learn(320).model.named_parameters())
         blocks.append((agent.fisher(agent.recent), {name: w.detach().clone() for name, w in weights.items()}))
-    weights = agent.learn(320).learner.weights
+    weights = dict(agent.learn(320).model.named_parameters())
     found = torch.autograd.grad(agent.penalty(agent.model), list(weights.values()))
     for (name, weight), gradient in zip(weights.items(), found, strict=True):
         expected = 1000 * sum(fisher[name] * (weight - anchor[name]) for fisher, anchor in blocks)

@@ -10,6 +10,7 @@ from torch import nn
 import agents
 import ctrl_envs
 from agents.prefrontal import ControlSettings, Prefrontal
+from agents.supervised.stack import stackable
 
 BLOCKED, INTERLEAVED = "SocialHierarchy-blocked-v0", "SocialHierarchy-interleaved-v0"
 
@@ -82,7 +83,7 @@ def test_a_run_does_not_depend_on_the_runs_stacked_with_it(ids):
 
     together = make_all()
     agents.learn_together(together, 700)
-    assert together[0].stack.agents == together
+    assert stackable(together) == [together]
     for stacked, alone in zip(together, make_all(), strict=True):
         np.testing.assert_allclose(weights(stacked), weights(alone.learn(700)), atol=2e-4)
         assert stacked.env.clock.visits == alone.env.clock.visits

@@ -13,7 +13,8 @@ from stable_baselines3.common.monitor import Monitor
 
 import agents
 import ctrl_envs
-from agents.archive import read_archive
+import ctrl_lab
+from agents.archive import read_archive, write_archive
 
 NAMES = list(agents.AGENTS)
 ID = "OneTwoAX-blocked-v0"
@@ -77,9 +78,18 @@ def test_many_steps_at_once_equal_one_at_a_time(name):
         np.testing.assert_array_equal(agent.predict(episodes)[0], np.transpose(actions))
 
 
-@pytest.mark.parametrize("name", ["mlp", "pfc", "lstm", "pfc-learned", "majority", "dopamine"])
+@pytest.mark.parametrize(
+    "name", [name for name, entry in agents.AGENTS.items() if entry.family == "supervised"]
+)
 def test_a_wrapper_that_changes_nothing_changes_nothing(name):
-    np.testing.assert_array_equal(log(make(name, wrap=gym.Wrapper).learn(300)), log(make(name).learn(300)))
+    fast = {"learning_rate": 0.03, "truncation" if name == "lstm" else "batch_size": 4}
+    settings = {key: value for key, value in fast.items() if key in agents.find(name).Settings.model_fields}
+    envs = [gym.make("Trees-blocked-v0", block_trials=150, log=True) for _ in range(2)]
+    bare, wrapped = (
+        log(agents.make(name, e, **settings).learn(300)) for e in (envs[0], gym.Wrapper(envs[1]))
+    )
+    np.testing.assert_array_equal(wrapped, bare)
+    assert 0.2 < bare[3].mean() < 0.8  # constant responses would prove nothing
 
 
 class Scrambled(gym.Wrapper):
@@ -95,6 +105,13 @@ class Scrambled(gym.Wrapper):
 )
 def test_reward_learners_read_no_target_context_or_phase(name):
     np.testing.assert_array_equal(log(make(name, wrap=Scrambled).learn(640)), log(make(name).learn(640)))
+
+
+@pytest.mark.parametrize("name", ["ppo", "ppo-pfc", "a2c", "dqn", "dopamine"])
+def test_reward_learners_follow_a_reward_that_lies(name):
+    """One that reached past its wrappers for the target would be right."""
+    env = gym.wrappers.TransformReward(gym.make("Trees-interleaved-v0"), lambda reward: 1 - reward)
+    assert ctrl_lab.evaluate(agents.make(name, env).learn(2000), "Trees-interleaved-v0").accuracy < 0.3
 
 
 def test_a_wrapped_agent_needs_its_environment_to_go_on(tmp_path):
@@ -126,6 +143,56 @@ def test_what_a_file_would_lose_is_refused(tmp_path):
         Table(gym.make(ID)).save(tmp_path / "agent")
     with pytest.raises(ValueError, match="cannot be saved with sign"):
         Signed(gym.make(ID), sign=-1).save(tmp_path / "agent")
+
+
+def test_an_array_of_objects_is_refused_and_no_file_is_left(tmp_path):
+    kind = type("Boxed", (agents.find("random"),), {"state_dict": lambda _: {"a": np.array([{}, None])}})
+    with pytest.raises(TypeError, match="array of objects"):
+        kind(gym.make(ID)).save(tmp_path / "agent")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["dopamine", "pfc", "ppo"])
+def test_settings_cannot_be_replaced_without_effect(name):
+    agent = make(name)
+    with pytest.raises(AttributeError, match=r"agents\.make"):
+        agent.settings = agent.settings.model_copy()
+
+
+def rewritten(name, path, change):
+    make(name).learn(10).save(path)
+    change(saved := read_archive(path))
+    write_archive(path, saved)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("dopamine", lambda saved: saved["state"]["traced"].fill(8), "none of the agent's 8 channels"),
+        ("dopamine", lambda saved: saved["state"]["traced"].fill(-1), "none of the agent's 8 channels"),
+        ("dopamine", lambda saved: saved["state"].update(slots=np.zeros(8)), r"slots has shape \(8,\)"),
+        ("pfc", lambda saved: saved["state"].update(encoder=[np.zeros((1, 1))] * 3), "has shape"),
+        ("gated-delta", lambda saved: saved["place"].update(memory=[np.zeros((1, 1))] * 3), "has shape"),
+    ],
+)
+def test_a_file_cannot_send_compiled_code_out_of_bounds(name, change, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        agents.load(rewritten(name, tmp_path / "agent", change))
+
+
+def test_loading_imports_nothing_that_the_file_names(tmp_path, monkeypatch):
+    (tmp_path / "named.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ValueError, match="First run: import named"):
+        agents.load(rewritten("random", tmp_path / "agent", lambda saved: saved.update(agent="named:Mine")))
+
+    def rename_task(saved):
+        saved["place"]["protocol"]["task"]["class"] = "named:Task"
+
+    agent = agents.load(rewritten("random", tmp_path / "agent", rename_task))
+    with pytest.raises(ValueError, match="First run: import named"):
+        agent.learn(1)
 
 
 def test_tensors_that_diverge_are_noticed():

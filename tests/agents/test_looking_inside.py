@@ -89,6 +89,29 @@ def test_a_cell_in_a_loop_and_a_module_used_twice_are_layers(steps):
     np.testing.assert_allclose(layers["squash#2"], np.tanh(layers["squash"]), atol=1e-6)
 
 
+class TimeFirst(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.gru, self.out = torch.nn.Conv1d(8, 4, 1), torch.nn.GRU(4, 4), torch.nn.Linear(4, 2)
+
+    def forward(self, inputs, state):
+        outputs, state = self.gru(self.conv(inputs.transpose(1, 2)).permute(2, 0, 1), state)
+        return self.out(outputs).transpose(0, 1), state
+
+
+@pytest.mark.parametrize("episodes", [1, 3, 4])
+def test_layers_are_right_whichever_axis_holds_the_steps(episodes):
+    agent = type("Mine", (agents.TorchAgent,), {"recurrent": True, "build": lambda _: TimeFirst()})(
+        gym.make(AX)
+    )
+    seen = ctrl_lab.stimuli(AX)[0][: 4 * episodes].reshape(episodes, 4, 8)
+    layers, conv = agent.activity(seen), agent.model.conv(torch.tensor(seen).transpose(1, 2)).detach()
+    outputs = agent.model.gru(conv.permute(2, 0, 1))[0].detach()
+    np.testing.assert_allclose(layers["conv"], conv.transpose(1, 2), atol=1e-6)
+    np.testing.assert_allclose(layers["gru"], outputs.transpose(0, 1), atol=1e-6)
+    np.testing.assert_allclose(layers["out"], layers["logits"], atol=1e-6)
+
+
 def test_a_step_that_shows_no_card_has_no_colour():
     _, table = ctrl_lab.stimuli("CardSorting-blocked-v0")
     assert (table["colour"] == "").equals(table["target"] == ctrl_envs.UNSCORED)

@@ -54,7 +54,7 @@ def test_updates_match_a_plain_loop_over_single_steps():
             optimiser.step()
             memory, losses = tuple(part.detach() for part in memory), []
 
-    assert agent.update(steps._replace(episode_starts=starts)).tolist() == responses
+    assert agent.update(steps._replace(episode_starts=starts)).argmax(axis=1).tolist() == responses
     for weight, array in zip(weights, agent.state_dict()["weights"].values(), strict=True):
         assert_allclose(array, weight.detach(), atol=1e-5)
 
@@ -91,14 +91,7 @@ def test_predict_agrees_with_respond_and_forgets_at_episode_starts():
 def test_a_window_without_a_scored_step_changes_no_weight():
     agent = lstm(truncation=4)
     before = agent.state_dict()["weights"]
-    assert (
-        len(
-            agent.update(
-                ctrl_envs.Steps(np.eye(8, dtype=np.float32), *np.full((3, 8), -1), np.zeros(8, bool))
-            )
-        )
-        == 0
-    )
+    agent.update(ctrl_envs.Steps(np.eye(8, dtype=np.float32), *np.full((3, 8), -1), np.zeros(8, bool)))
     assert_equal(agent.state_dict()["weights"], before)
 
 

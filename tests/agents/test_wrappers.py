@@ -33,7 +33,7 @@ def reordered(order, id=BLOCKED, noise=0.0, **options):
     return TransformObservation(env, lambda seen: seen[order] + noise * rng.normal(size=len(order)), None)
 
 
-@pytest.mark.parametrize("name", ["pfc", "ppo-pfc"])
+@pytest.mark.parametrize("name", ["pfc", "ppo-pfc", "mlp"])
 @pytest.mark.parametrize(
     "env",
     [
@@ -44,9 +44,33 @@ def reordered(order, id=BLOCKED, noise=0.0, **options):
         lambda: reordered(np.arange(27)[::-1], "Trees-blocked-v0"),
     ],
 )
-def test_a_gated_agent_refuses_channels_that_have_moved(name, env):
+def test_an_agent_that_uses_the_layout_refuses_channels_that_have_moved(name, env):
     with pytest.raises(ValueError, match="wrapper that moves its channels"):
-        agents.make(name, env())
+        agents.make(name, env()).learn(2000)
+
+
+@pytest.mark.parametrize("size", [4, 10, 16, 32])
+def test_one_shuffled_slot_is_refused_at_once_at_every_size(size):
+    faces = size**2
+    order = [*range(2 + faces), *2 + faces + np.random.default_rng(0).permutation(faces)]
+    with pytest.raises(ValueError, match="wrapper that moves its channels"):
+        agents.make("pfc", reordered(order, grid_size=size)).learn(5)
+    agents.make("pfc", reordered(np.arange(len(order)), noise=0.3, grid_size=size)).learn(100)
+
+
+def test_an_agent_without_the_layout_takes_any_order_of_channels():
+    assert agents.make("dopamine", reordered(SHUFFLE)).learn(50).trials == 50
+    assert agents.make("mlp", declaring(reordered(SHUFFLE), layout=None)).learn(50).encoder.cues == 0
+
+
+def declaring(env, **attributes):
+    vars(env).update(attributes)
+    return env
+
+
+def renamed(**options):
+    env = reordered([1, 0, *2 + FACES, *18 + FACES], SOCIAL, **options)
+    return declaring(env, layout=env.unwrapped.layout)
 
 
 def with_layout(env):
@@ -59,13 +83,18 @@ def with_layout(env):
     "make",
     [
         lambda **options: with_layout(reordered(SHUFFLE, SOCIAL, **options)),
-        lambda **options: reordered([1, 0, *2 + FACES, *18 + FACES], SOCIAL, **options),
+        renamed,
         lambda **options: reordered(np.arange(34), SOCIAL, 0.03, **options),
     ],
     ids=["its own layout", "faces and cues renamed", "noise"],
 )
 def test_a_gated_agent_learns_where_the_layout_holds(make):
-    assert ctrl_lab.evaluate(agents.make("pfc", make()).learn(5000), make(split="test")).accuracy > 0.98
+    assert (
+        ctrl_lab.evaluate(
+            agents.make("pfc", make(), learning_rate=0.005).learn(2500), make(split="test")
+        ).accuracy
+        > 0.98
+    )
 
 
 class Swapped(gym.Wrapper):
@@ -86,6 +115,33 @@ def test_a_supervised_agent_learns_with_swapped_buttons(name, wrap):
 def test_actions_that_cannot_be_undone_are_refused():
     with pytest.raises(ValueError, match=r"must change info\['target'\]"):
         agents.make("mlp", TransformAction(gym.make(SOCIAL), lambda action: 0, None)).learn(20)
+
+
+class SwappedLater(gym.ActionWrapper):
+    def action(self, action):
+        return 1 - action if self.unwrapped.stepped_trials >= 100 else action
+
+
+class RelabelledLater(SwappedLater):
+    def step(self, action):
+        swapped, (*outcome, info) = self.action(0), super().step(action)
+        return *outcome, info | {"target": info["target"] ^ swapped}
+
+
+def test_buttons_that_change_places_later_are_never_taught_wrongly():
+    agent = agents.make("majority", SwappedLater(gym.make(AX))).learn(100)
+    with pytest.raises(ValueError, match=r"must change info\['target'\]"):
+        agent.learn(1)
+    assert agents.make("majority", RelabelledLater(gym.make(AX))).learn(400).counts.argmax() == 1
+    slipping = declaring(SwappedLater(gym.make(AX)), sets_target=True)
+    assert agents.make("majority", slipping).learn(400).counts.argmax() == 0
+
+
+def test_an_agent_takes_no_step_but_those_of_its_training():
+    steps = []
+    env = TransformObservation(gym.make(SOCIAL), lambda seen: steps.append(0) or seen, None)
+    agents.make("pfc", env).learn(10)
+    assert len(steps) == 11  # with the reset
 
 
 class Twice(gym.Wrapper):
@@ -231,27 +287,3 @@ def test_agents_run_where_no_cache_can_be_written(tmp_path):
         env=env | {"HOME": home, "XDG_CACHE_HOME": home},
         check=True,
     )
-
-
-@pytest.mark.parametrize("name", ["pfc", "lstm"])
-@pytest.mark.parametrize("every", [1, 7, 10**9])
-def test_answering_ahead_of_a_wrapper_equals_answering_each_step(name, every):
-    class Blinking(gym.ObservationWrapper):
-        shown = 0
-
-        def observation(self, observation):
-            self.shown += 1
-            return observation * np.float32(0.5 if self.shown % every == 0 else 1)
-
-    class Cautious(agents.find(name)):
-        def foresee(self):
-            return []
-
-    def responses(kind):
-        env = Blinking(gym.make("OneTwoAX-blocked-v0", block_trials=333, log=True))
-        kind(env, 0, learning_rate=0.03).learn(450).learn(450)
-        return np.hstack(env.unwrapped.clock.log)[3]
-
-    ahead = responses(agents.find(name))
-    assert ahead.tolist() == responses(Cautious).tolist()
-    assert 0.02 < ahead.mean() < 0.5

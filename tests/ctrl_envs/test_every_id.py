@@ -256,6 +256,16 @@ def test_single_vector_and_batches_show_the_same_trials(env_id, split, play, pla
 
 
 @every_id
+def test_step_shows_what_bulk_readers_get_through_the_whole_curriculum(env_id, play, same):
+    """They bypass `TaskEnv.step`, so an edit to it alone has to fail here."""
+    env = gym.make(env_id)
+    curriculum = env.paradigm.curriculum
+    steps = next(ctrl_envs.batches(env_id, curriculum.earliest_starts[-1] + 1200, seed=3))
+    assert steps.phases.max() == len(curriculum.phases) - 1
+    assert same(steps, play(env, np.maximum(steps.targets, 0), seed=3))
+
+
+@every_id
 @pytest.mark.parametrize("every", [3, 4, 50])
 def test_resets_leave_block_lengths_exact(env_id, every):
     env = gym.make(env_id, curriculum="alternating", blocks=4, block_trials=37)

@@ -53,7 +53,10 @@ def test_each_pass_over_the_test_has_every_distant_pair_once(size, count):
 def test_distance_is_the_difference_in_rank():
     task = gym.make("SocialHierarchy-interleaved-v0").task
     steps = draw("SocialHierarchy-interleaved-v0", 192, split="test")
-    assert Counter(task.distance(steps.observations, steps.contexts)) == {2: 128, 3: 64}
+    assert Counter(task.trial_types(steps.observations, steps.contexts)) == {
+        "distance 2": 128,
+        "distance 3": 64,
+    }
 
 
 def test_one_two_ax_follows_the_published_generator():

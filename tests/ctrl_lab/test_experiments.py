@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ctrl_lab
+from ctrl_lab import commands
 from ctrl_lab.cli import BENCHMARK, main
 from ctrl_lab.planning.experiment import read_experiments
 from ctrl_lab.planning.grid import cells, plan
@@ -186,3 +187,23 @@ def test_play_scores_the_answers(cli):
         line.split(">")[-1].split()[0] for line in printed.splitlines() if ">  " in line and len(line) > 6
     ]
     assert feedback[1:] == ["correct", "Valid", "correct", "wrong:"]
+
+
+def test_the_default_command_runs_every_condition(tmp_path, monkeypatch, capsys, no_figures):
+    """With one seed and a short budget."""
+    run, small = commands.run, {"seeds": 1, "trials": 64, "probes": 1, "jobs": 1, "isolate": False}
+    monkeypatch.setattr(commands, "run", lambda file, **keys: run(file, **keys | small))
+    monkeypatch.chdir(tmp_path)
+    main([])
+    assert len(ctrl_lab.load("results").summary) == 45
+    assert capsys.readouterr().out.endswith("report.html\n")
+
+
+def test_the_manuals_example_sets_the_rollout_of_trpo_alone():
+    page = (Path(__file__).parents[2] / "docs" / "add-an-agent.md").read_text("utf-8")
+    pairs = page.partition("sb3_contrib:TRPO --set ")[2].partition(" --")[0].split()
+    names = ["stable_baselines3:DQN", "sb3_contrib:TRPO"]
+    runs = plan(
+        [ctrl_lab.Experiment(env="Trees-blocked-v0", agent=names, seeds=1, set=parse_settings(pairs))]
+    )
+    assert [run.condition.record.settings["n_steps"] for run in runs] == [1, 64]

@@ -205,11 +205,16 @@ def test_what_a_subclass_changes_is_fitted_or_refused(data):
             return 0 * super().lead(steps, nudges)
 
     class Lefty(agents.find("pfc")):
-        def select(self, logits, deterministic):
-            return np.zeros(logits.shape[:-1], int)
+        def policy(self, observations, memory, deterministic):
+            return np.zeros(len(observations), int), memory
+
+    class Biased(agents.find("pfc")):
+        def preferences(self, steps, memory):
+            return np.tile(np.log([0.2, 0.8]), (*steps.shape[:2], 1)), memory
 
     assert set(ctrl_lab.likelihoods(data, TREES, Flat)["likelihood"].dropna()) == {0.5}
-    with pytest.raises(ValueError, match="overrides select"):
+    assert set(ctrl_lab.likelihoods(data, TREES, Biased)["likelihood"].dropna().round(6)) == {0.2, 0.8}
+    with pytest.raises(ValueError, match="its own predict or policy"):
         ctrl_lab.likelihoods(data, TREES, Lefty)
     with pytest.raises(ValueError, match="without an agent's name"):
         ctrl_lab.likelihoods(data, TREES, "dopamine", **{"dopamine.temperature": 2})
@@ -274,3 +279,71 @@ def test_the_authors_forms_of_the_rule_become_ours():
     garden, leaves, branches = np.indices((2, 5, 5)).reshape(3, -1) + np.array([[0], [1], [1]])
     x, y = convert(garden, leaves, branches, np.sign(np.where(garden, leaves - 3, 3 - branches)))
     assert (x.tolist(), y.tolist()) == ((6 - branches).tolist(), leaves.tolist())
+
+
+class Delta(agents.Agent):
+    """A value for each action and channel, with its rule written once."""
+
+    fitted = {"rate": "0.05..2"}  # noqa: RUF012
+
+    class Settings(agents.Settings):
+        rate: float = 0.5
+
+    def __init__(self, env, seed=0, **settings):
+        super().__init__(env, seed, **settings)
+        self.values = np.zeros((self.channels, self.actions))
+
+    def preferences(self, steps, memory):
+        return steps @ self.values, memory
+
+    def reinforce(self, reward, scored):
+        seen, action = self.decision.observation, self.decision.action
+        self.values[:, action] += (
+            scored * self.settings.rate * (reward - seen @ self.values[:, action]) * seen
+        )
+
+
+def test_a_reward_learner_with_one_rule_trains_and_is_held_to_a_persons_choices():
+    env = gym.make("Trees-interleaved-v0", log=True)
+    trained = Delta(env, rate=0.2).learn(60)
+    log, values, expected = pd.read_csv(io.BytesIO(trial_log(env.clock))), np.zeros((27, 2)), []
+    shown = next(ctrl_envs.batches("Trees-interleaved-v0", 60, seed=0)).observations
+    for seen, target, response in zip(shown, log["target"], log["response"], strict=False):
+        expected.append(np.exp(seen @ values)[response] / np.exp(seen @ values).sum())
+        values[:, response] += 0.2 * ((target == response) - seen @ values[:, response]) * seen
+    np.testing.assert_allclose(trained.values, values, atol=1e-6)
+    np.testing.assert_allclose(
+        ctrl_lab.likelihoods(log, TREES, Delta, rate=0.2)["likelihood"], expected, 1e-5
+    )
+
+
+def test_a_learner_whose_choice_cannot_be_replaced_is_refused_before_any_work(data, tmp_path):
+    class Private(Delta):
+        def choose(self, observation):
+            return 0
+
+    for agent in Private, "ppo":
+        with pytest.raises(ValueError, match="cannot be fitted"):
+            ctrl_lab.fit(data, env=TREES, agent=["gated-delta", agent], jobs=1, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+DYING = """
+import os, numpy as np, agents
+class Dying(agents.find("random")):
+    def lead(self, steps, nudges):
+        if len(steps.targets) == 30:
+            os._exit(1)
+        return np.zeros(nudges.shape)
+"""
+
+
+def test_a_worker_that_dies_fails_one_fit_and_the_rest_are_stored(cli, tmp_path):
+    (tmp_path / "dying.py").write_text(DYING)
+    env = gym.make("Trees-interleaved-v0", log=True)
+    agents.make("random", env).learn(70)
+    log = pd.read_csv(io.BytesIO(trial_log(env.clock))).assign(participant=["whole"] * 40 + ["doomed"] * 30)
+    log.to_csv(tmp_path / "data.csv", index=False)
+    said = cli("fit", "data.csv", "--env", TREES, "--agent", "dying:Dying", "--jobs", 2, status=2)
+    assert "1 fit(s) of dying:Dying failed, and the rest are stored. WorkerDied" in said
+    assert len(list((tmp_path / "results" / "fit" / "fits").iterdir())) == 1

@@ -15,6 +15,7 @@ from ctrl_lab.cli import main
 from ctrl_lab.commands import ResultsWarning
 from ctrl_lab.storage.folder import Folder
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 BLOCKED, INTERLEAVED = "SocialHierarchy-blocked-v0", "SocialHierarchy-interleaved-v0"
 
 

@@ -12,6 +12,8 @@ import ctrl_lab
 from ctrl_envs import Curriculum, Phase
 from ctrl_lab.analysis.stats import median_interval
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
+
 
 class Ranker:
     """Knows the ranks, and judges by the axis that `rule` picks."""

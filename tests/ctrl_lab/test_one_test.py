@@ -14,6 +14,7 @@ import ctrl_lab
 from ctrl_envs import Curriculum, Layout, Phase, Sequences, Task
 from ctrl_envs.curricula import LIBRARY
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 BLOCKED, INTERLEAVED, AX = (
     "SocialHierarchy-blocked-v0",
     "SocialHierarchy-interleaved-v0",

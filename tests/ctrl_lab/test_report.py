@@ -106,7 +106,8 @@ def sweep(tmp_path_factory):
 
 def test_an_agent_keeps_its_colour_and_a_sweep_is_ordered(results, sweep):
     alone = label_styles(results.conditions.query("agent == 'pfc'"))
-    assert alone["pfc learning_rate=0.01"] == label_styles(results.conditions)["pfc learning_rate=0.01"]
+    assert alone
+    assert alone.items() <= label_styles(results.conditions).items()
     lightness = [sum(to_rgb(one["color"])) for one in label_styles(sweep.conditions).values()]
     assert (np.diff(lightness) < 0).all()
     assert (sweep.folder / "sweep-1-learning-rate.pdf").exists()

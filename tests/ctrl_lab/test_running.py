@@ -16,6 +16,7 @@ import pytest
 import ctrl_lab
 from ctrl_lab.commands import RunsFailed
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 TRAIN = [sys.executable, str(Path(__file__).parents[2] / "train.py")]
 OWN = """
 import os, time
@@ -37,8 +38,8 @@ class Guesser(agents.find("random")):
             self.cursor.bookmark = None
         return super().learn(trials + (self.fault == "greedy"))
 
-    def act(self, *arguments):
-        actions, memory = super().act(*arguments)
+    def policy(self, *arguments):
+        actions, memory = super().policy(*arguments)
         return actions * (np.nan if self.fault == "nan" else 1), memory
 """
 USES_LIBRARIES = """

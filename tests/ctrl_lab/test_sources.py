@@ -15,6 +15,7 @@ import pytest
 import ctrl_lab
 from ctrl_lab.planning.sources import differs_here, sources
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 ROOT = Path(__file__).parents[2]
 AGENT = """
 import importlib
@@ -337,7 +338,7 @@ def test_an_edited_equation_runs_again_and_is_never_pooled(clone, tmp_path):
     undone = run_with("agents/prefrontal.py", "return 1.0", "return cue * strength", 2)
     assert (undone.summary["seconds"].tolist(), len(undone.older.runs)) == (older["seconds"].tolist(), 4)
 
-    learning = "optimizer.step(loss)"
+    learning = "self.optimizer.step()"
     assert (
         run_with("agents/supervised/torch_agent.py", learning, "pass", 2).summary["test_accuracy"].max() < 0.7
     )

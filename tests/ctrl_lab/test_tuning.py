@@ -16,6 +16,7 @@ from ctrl_lab import commands
 from ctrl_lab.planning.experiment import read_experiments
 from ctrl_lab.planning.grid import cells
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 QUICK = {"env": "DelayedResponse-interleaved-v0", "trials": 400, "probes": 40, "seeds": 3, "jobs": 1}
 
 
@@ -153,8 +154,13 @@ class Lagged(Toy):
 
 def test_a_setting_never_changes_the_tasks_option_of_that_name(tmp_path):
     keys = QUICK | {"env": "NBack-interleaved-v0", "agent": Lagged, "probes": 1, "seeds": 1, "out": tmp_path}
-    with pytest.raises(ValueError, match="n is both a setting"):
-        ctrl_lab.tune(**keys)
+    with pytest.raises(ValueError, match=r"n is both an option .* Say which, as env\.n or Lagged\.n"):
+        ctrl_lab.run(set={"n": 3}, **keys)
+    tuned = ctrl_lab.tune(runs=8, set={"env.n": 3}, **keys | {"out": tmp_path / "tuned"})
+    assert tuned.summary["env_n"].tolist() == [3]
+    again = ctrl_lab.run(tmp_path / "tuned" / "winners.toml", jobs=1, out=tmp_path / "tuned")
+    assert again.summary["condition"].tolist() == tuned.summary["condition"].tolist()
+    assert [record.tuned for record in again.records.values()] == [["n"]]
     summary = ctrl_lab.run(set={"Lagged.n": [1, 2]}, **keys).summary
     assert set(summary["env_label"]) == {"NBack-interleaved-v0"}
     assert summary[["n", "env_n"]].to_numpy().tolist() == [[1, 2], [2, 2]]

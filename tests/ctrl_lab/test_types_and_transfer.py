@@ -8,6 +8,8 @@ import pytest
 import agents
 import ctrl_lab
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
+
 
 class Scripted(agents.Agent):
     """After k blocks of 100 trials it is right on each axis as far as row k says, and otherwise wrong."""

@@ -10,6 +10,7 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
+from torch.optim import SGD
 
 import agents
 import agents.sb3
@@ -17,6 +18,7 @@ import ctrl_envs
 import ctrl_lab
 from agents.archive import read_archive
 from agents.encoder import InputEncoder
+from agents.supervised.stack import stackable
 from ctrl_envs import Layout, Sequences, Task, TaskEnv
 from ctrl_lab.commands import RunsFailed
 
@@ -25,7 +27,7 @@ SOCIAL, BLOCKED, AX = (
     "SocialHierarchy-blocked-v0",
     "OneTwoAX-interleaved-v0",
 )
-pytestmark = pytest.mark.usefixtures("own_registry")
+pytestmark = pytest.mark.usefixtures("no_figures", "own_registry")
 
 
 @pytest.fixture
@@ -128,7 +130,7 @@ def test_a_time_limit_applies_in_training_and_in_tests(run):
     assert (row["hit_rate"], row["false_alarm_rate"]) == (0, 0)
 
 
-def test_an_edit_to_step_itself_is_not_bypassed(run, monkeypatch):
+def test_a_patch_of_step_itself_is_not_bypassed(run, monkeypatch):
     def step(self, action, stock=TaskEnv.step):
         observation, *rest = stock(self, action)
         return 0 * observation, *rest
@@ -171,8 +173,8 @@ def test_no_channel_is_dropped(run, sequential, monkeypatch):
 # Hooks
 
 
-def left(self, observations, memory, deterministic):
-    return np.zeros(observations.shape[:-1], int), memory
+def left(self, steps, memory):
+    return np.tile([1.0, 0.0], (*steps.shape[:2], 1)), memory
 
 
 def stepwise_left(self, observations, memory, deterministic):
@@ -208,7 +210,8 @@ def spoil(name):
 
 HOOKS = [
     *((name, "policy", stepwise_left) for name in ("pfc", "lstm", "pfc-learned", "dqn", "dopamine")),
-    ("pfc", "act", left),
+    *((name, "preferences", left) for name in ("pfc", "dqn", "dopamine")),
+    ("pfc", "build_optimizer", lambda self, parameters: SGD(parameters, lr=1e-9)),
     ("pfc", "predict", predict_left),
     ("pfc", "build", frozen_model),
     ("pfc", "build_encoder", blind_encoder),
@@ -258,8 +261,8 @@ def test_a_hook_has_the_same_effect_in_python_in_the_runner_and_in_a_stack(run, 
         [kind(gym.make(SOCIAL), seed) for seed in (0, 1)],
     )
     agents.learn_together(together, TRIALS)
-    if hook in ("predict", "build", "build_encoder", "loss", "penalty", "replay") and stacking:
-        assert together[0].stack.agents == together
+    if hook in ("build", "build_encoder", "penalty", "replay") and stacking:
+        assert stackable(together) == [together]
     in_runner = run(agent=kind, seeds=2, trials=TRIALS).summary["test_accuracy"]
     assert max(score(alone), *map(score, together), *in_runner) < 0.7
     assert score(alone) == pytest.approx(in_runner[0], abs=0.06) == score(together[0])
@@ -292,12 +295,7 @@ def test_a_subclass_stacks_only_if_it_says_so():
     kind = type("Plain", (agents.find("pfc"),), {})
     together = [kind(gym.make(SOCIAL), seed) for seed in (0, 1)]
     agents.learn_together(together, 64)
-    assert [len(agent.stack.agents) for agent in together] == [1, 1]
-
-
-def test_a_retired_hook_is_refused():
-    with pytest.raises(ValueError, match="update"):
-        type("Old", (agents.find("mlp"),), {"study": print})(gym.make(SOCIAL))
+    assert len(stackable(together)) == 2
 
 
 # Stock algorithms and loops of one's own

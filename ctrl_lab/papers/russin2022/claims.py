@@ -107,7 +107,7 @@ def _switch_cost(results: Results) -> list[Claim]:
                 at_least=0.1,
             )
             for shuffled in [[_shuffled(results, MAINTAINED, curriculum) for curriculum in CURRICULA]]
-            if shuffled[0].notna().all()  # format 1 has no such test
+            if shuffled[0].notna().all()  # a claim needs its measure
         ),
         Claim(
             "Blocked accuracy depends little on maintenance",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.registry import name_of
 from ctrl_envs import TaskEnv
 from ctrl_envs.tasks.one_two_ax import A
 
@@ -23,7 +24,7 @@ def of(agent: Any) -> dict[str, Any]:
         env = TaskEnv(paradigm.task, paradigm.curriculum)
         return type(agent)(env, agent.seed, **dict(agent.settings))
 
-    rate_coded = hasattr(agent, "layers")
+    rate_coded = name_of(type(agent)) == "basal-ganglia"
     moments = {"early": newborn().learn(starts[-1] + EARLY), "trained": copy.deepcopy(agent)}
     found = {name: (_loops if rate_coded else _slots)(network) for name, network in moments.items()}
     if rate_coded:

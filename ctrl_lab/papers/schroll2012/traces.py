@@ -125,7 +125,9 @@ def sequence(recordings: dict[str, Any], names: tuple[str, str]) -> Figure:
         error.axhline(0, color=COLOURS[4], linewidth=0.6)
         presses = zip(recording["actions"], recording["wrong"], strict=True)
         label_steps(
-            error, recording["shown"], [f"\n{'LR'[press]}" + "\n×" * wrong for press, wrong in presses]
+            error,
+            recording["shown"],
+            [f"\n{'LR'[a]}\n×" if wrong else f"\n{'LR'[a]}" for a, wrong in presses],
         )
         column[0].set_title(title)
         for one in column:
