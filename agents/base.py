@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -263,8 +262,8 @@ class Agent:
     def probabilities(self, observations: Any, episode_starts: Any = None) -> np.ndarray:
         """For consecutive steps, the chance of each action when `predict` is not deterministic."""
         self._need_preferences("give probabilities")
-        layers = self._by_episode(partial(Agent.read_layers, self), observations, episode_starts)
-        return self.choice_rule(layers["preferences"])
+        found = self._by_episode(lambda *run: {"": self._preferences(*run)[0]}, observations, episode_starts)
+        return self.choice_rule(found[""])
 
     def activity(self, observations: Any, episode_starts: Any = None) -> Layers:
         """For consecutive steps, each layer's activity, of shape (steps, units). Nothing is learned.
@@ -279,8 +278,8 @@ class Agent:
         return self._by_episode(self.read_layers, observations, episode_starts)
 
     def read_layers(self, steps: np.ndarray, memory: Memory) -> Layers:
-        """Named arrays of shape (episodes, steps, units). By default there are only the preferences."""
-        return {"preferences": self._preferences(steps, memory)[0]}
+        """Fill this with named arrays of shape (episodes, steps, units)."""
+        return {}
 
     def _by_episode(self, read: Callable[..., Layers], given: Any, episode_starts: Any) -> Layers:
         observations = self._as_observations(given)
@@ -346,7 +345,7 @@ def intact(agent: Agent) -> Intact:
     reader = next(kind for kind in type(agent).__mro__ if "read_layers" in vars(kind))
     authors = [kind for kind in type(agent).__mro__ if vars(kind).get("update_responds")]
     responses = as_in(Agent, "predict", "policy")
-    layers = responses if reader is Agent else as_in(reader, "predict", "policy", "preferences")
+    layers = reader is Agent or as_in(reader, "predict", "policy", "preferences")
     training = "update", "preferences", "choose", "start_episode"
     bulk = responses and bool(authors) and as_in(authors[0], *training)
     loop = "learn", "train", "lead", "loss", "build_optimizer", "train_step"

@@ -47,10 +47,12 @@ def test_a_users_modules_are_its_layers():
 
 def test_a_changed_policy_is_not_described_by_the_old_probabilities():
     class Lefty(agents.find("pfc")):
-        def select(self, logits, deterministic):
-            return np.zeros(logits.shape[:-1], int)
+        def policy(self, observations, memory, deterministic):
+            return np.zeros(len(observations), int), memory
 
     with pytest.raises(ValueError, match="its own read_layers"):
+        Lefty(gym.make(AX)).activity(np.eye(8))
+    with pytest.raises(ValueError, match="its own predict or policy"):
         Lefty(gym.make(AX)).probabilities(np.eye(8))
 
 

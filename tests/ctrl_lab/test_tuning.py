@@ -49,9 +49,9 @@ class Toy(agents.Agent):
     def reinforce(self, reward, scored):
         pass
 
-    def act(self, steps, memory, deterministic):
+    def preferences(self, steps, memory):
         shown = np.roll(steps.argmax(axis=2), 1, axis=1)
-        return (shown == shown.max()) * (self.trials >= self.needed), memory
+        return np.eye(2)[(shown == shown.max()) * int(self.trials >= self.needed)], memory
 
 
 def winners(folder):

@@ -22,11 +22,11 @@ class Scripted(agents.Agent):
     def reinforce(self, reward, scored):
         pass
 
-    def act(self, steps, memory, deterministic):
+    def preferences(self, steps, memory):
         axes, faces = steps[..., :3].argmax(-1), steps[..., 3:].reshape(*steps.shape[:2], 2, 16).argmax(-1)
         apart = np.diff(self.env.unwrapped.task.ranks[axes[..., None], faces])[..., 0]
         table = np.array([[d in known for d in range(4)] for known in self.RIGHT_AT[self.trials // 100]])
-        return ((apart > 0) == table[axes, abs(apart)]).astype(int), memory
+        return np.eye(2)[((apart > 0) == table[axes, abs(apart)]).astype(int)], memory
 
 
 def test_transfer_agrees_with_a_hand_calculation(tmp_path):
