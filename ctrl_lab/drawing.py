@@ -74,15 +74,19 @@ def panels(
 
 def draw_curve(axes: Axes, table: pd.DataFrame, x: str, y: str, **line: Any) -> None:
     """The mean over seeds in its confidence band. A run that stopped early keeps its last value."""
-    draw_band(axes, table.pivot(index="seed", columns=x, values=y).ffill(axis=1), **line)
+    draw_band(
+        axes, table.pivot(index="seed", columns=x, values=y).ffill(axis=1), y.endswith("accuracy"), **line
+    )
 
 
-def draw_band(axes: Axes, by_seed: pd.DataFrame, **line: Any) -> None:
+def draw_band(axes: Axes, by_seed: pd.DataFrame, is_share: bool, **line: Any) -> None:
     """The mean of each column in its confidence band."""
     whole = by_seed.notna().to_numpy().all()
     mean, low, high = (
         interval(by_seed) if whole else np.transpose([interval(by_seed[at].dropna()) for at in by_seed])
     )
+    if is_share:
+        low, high = np.clip([low, high], 0, 1)
     [drawn] = axes.plot(by_seed.columns, mean, **line)
     axes.fill_between(by_seed.columns, low, high, color=drawn.get_color(), alpha=0.16, linewidth=0)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ctrl_envs.checks import one_of
 from ctrl_lab.analysis.labels import Records, same_code
 from ctrl_lab.analysis.leaderboard import best_first
+from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.analysis.stats import TABLE_ERROR, compared, difference, seeds_needed
 
 SPEED = "log2_trials_to_mastery"
@@ -99,7 +100,11 @@ def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
             if all(side.notna().all() for side in sides) and not (measure == SPEED and all(map(all, never))):
                 found.append(([kind, *names, measure], sides, [*map(sum, never), *keys]))
     rows = [[*about, *judged(*sides, len(found)), *rest] for about, sides, rest in found]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    widest = np.array(
+        [np.ptp(MEASURES[name].bounds) if name in MEASURES else np.inf for name in table["measure"]]
+    )
+    return table.assign(low=table["low"].clip(lower=-widest), high=table["high"].clip(upper=widest))
 
 
 def judged(first: pd.Series, second: pd.Series, comparisons: int) -> list[float | str]:

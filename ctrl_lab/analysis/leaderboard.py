@@ -20,11 +20,15 @@ def leaderboard(
     medians = [name for name, measure in MEASURES.items() if measure.counts_trials]
     means = [name for name in MEASURES if name not in medians]
     values, counts, ends = (scores[names].to_numpy(float) for names in (means, medians, [*REACHED.values()]))
+    bounds = np.transpose([MEASURES[name].bounds for name in means])
     rows_of, failed = scores.groupby("condition").indices, failures["condition"].value_counts().to_dict()
     seeds, last_phases, rows = scores["seed"].to_numpy(), scores["last_phase"].to_numpy(), []
     for key in conditions.index:
         own, record = rows_of.get(key, []), records[key]
-        intervals = [*np.transpose(interval(values[own])), *map(median_interval, counts[own].T)]
+        intervals = [
+            *np.transpose(interval(values[own]).within(*bounds)),
+            *map(median_interval, counts[own].T),
+        ]
         tally = len(own), failed.get(key, 0), *np.isfinite(ends[own]).sum(axis=0).tolist()
         note = _unfinished(last_phases[own].tolist(), len(record.phases))
         given = ", ".join([record.feedback, *record.advantages])

@@ -10,6 +10,7 @@ from ctrl_lab.storage.records import RunRecord
 
 MIN_SWITCH_TRIALS = 10
 MASTERY = 0.95
+SHARE, CHANGE = (0, 1), (-1, 1)  # the bounds of an accuracy, and of a difference between two
 Function = Callable[[RunRecord], float]
 
 
@@ -19,13 +20,17 @@ class Measure(NamedTuple):
     description: str
     better: Literal["higher", "lower"] | None
     counts_trials: bool
+    bounds: tuple[float, float]
 
 
 MEASURES: dict[str, Measure] = {}
 
 
 def measure(
-    label: str, better: Literal["higher", "lower"] | None = "higher", counts_trials: bool = False
+    label: str,
+    better: Literal["higher", "lower"] | None = "higher",
+    counts_trials: bool = False,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> Callable[[Function], Function]:
     """Make a function of a `RunRecord` a measure. Its name is the column; its docstring explains it.
 
@@ -33,13 +38,14 @@ def measure(
         label: The heading in reports.
         counts_trials: Whether it counts trials until an event, and is infinite if that never came. Seeds
             are then summarised by their median, and otherwise by their mean.
+        bounds: The least and the most that it can be. Its intervals stay within them.
     """
 
     def register(function: Function) -> Function:
         name, text = function.__name__, inspect.getdoc(function) or ""
         if name in OTHER_COLUMNS or (name in MEASURES and MEASURES[name].function.__module__ == __name__):
             raise ValueError(f"the tables already have a column {name!r}. Give the measure another name.")
-        MEASURES[name] = Measure(function, label, text, better, counts_trials)
+        MEASURES[name] = Measure(function, label, text, better, counts_trials, bounds)
         return function
 
     return register
@@ -82,7 +88,7 @@ def _final(counts: np.ndarray, score: str) -> float:
     return float(scores(counts[-1].sum(axis=0))[score])
 
 
-@measure("Balanced accuracy")
+@measure("Balanced accuracy", bounds=SHARE)
 def balanced_accuracy(run: RunRecord) -> float:
     """The mean of the accuracies for each correct action. Always pressing one button scores chance."""
     return _final(run.counts, "balanced_accuracy")
@@ -102,7 +108,7 @@ def trials_to_mastery(run: RunRecord) -> float:
     return np.append(run.probe_trials[tests], np.inf)[short[-1] + 1 if len(short) else 0]
 
 
-@measure("Accuracy")
+@measure("Accuracy", bounds=SHARE)
 def test_accuracy(run: RunRecord) -> float:
     """The share of the test trials that are answered correctly at the end of training."""
     return _final(run.counts, "accuracy")
@@ -117,7 +123,7 @@ def trials_to_criterion(run: RunRecord) -> float:
     return np.inf if run.trials_to_criterion is None else run.trials_to_criterion
 
 
-@measure("Area under curve")
+@measure("Area under curve", bounds=SHARE)
 def area_under_curve(run: RunRecord) -> float:
     """Balanced test accuracy, averaged over the budget. A run that stopped early keeps its last score."""
     trials, budget = run.probe_trials, run.condition.trials
@@ -126,7 +132,7 @@ def area_under_curve(run: RunRecord) -> float:
     return area / budget if len(trials) > 1 else np.nan
 
 
-@measure("Forgetting", "lower")
+@measure("Forgetting", "lower", bounds=CHANGE)
 def forgetting(run: RunRecord) -> float:
     """How much balanced accuracy a context has lost since training turned away from it.
 
@@ -136,30 +142,30 @@ def forgetting(run: RunRecord) -> float:
     return -np.diff(scores(np.array(pairs))["balanced_accuracy"]).mean() + 0 if pairs else np.nan
 
 
-def accuracy_matrix(run: RunRecord) -> np.ndarray | None:
+def accuracy_matrix(run: RunRecord, score: str = "accuracy") -> np.ndarray | None:
     """Test accuracy in each context (columns) after each block (rows), if every phase has one context."""
     one_each = all(len(phase.weights) == 1 for phase in run.condition.curriculum.phases)
     if run.last_phase == 0 or len(run.after_phases) < run.last_phase or not one_each or run.condition.repeat:
         return None
-    return scores(np.array([*run.after_phases[: run.last_phase], run.counts[-1]]))["accuracy"]
+    return scores(np.array([*run.after_phases[: run.last_phase], run.counts[-1]]))[score]
 
 
 def _in_order_of_blocks(run: RunRecord) -> np.ndarray | None:
     """The test before training, and then the matrix, for a run that had one block of each context."""
-    matrix, contexts = accuracy_matrix(run), run.condition.contexts
+    matrix, contexts = accuracy_matrix(run, "balanced_accuracy"), run.condition.contexts
     if matrix is None or len(matrix) != len(run.condition.phases) or run.probe_trials[0] > 0:
         return None
     order = [contexts.index(name) for phase in run.condition.curriculum.phases for name in phase.weights]
     return (
-        np.vstack([scores(run.counts[0])["accuracy"], matrix])[:, order]
+        np.vstack([scores(run.counts[0])["balanced_accuracy"], matrix])[:, order]
         if len(set(order)) == len(order)
         else None
     )
 
 
-@measure("Backward transfer")
+@measure("Backward transfer", bounds=CHANGE)
 def backward_transfer(run: RunRecord) -> float:
-    """A context's final accuracy minus its accuracy at the end of its own block.
+    """A context's final balanced accuracy minus that at the end of its own block.
 
     It is the mean over all contexts but the last (Lopez-Paz and Ranzato 2017), and needs one block of each.
     """
@@ -167,9 +173,9 @@ def backward_transfer(run: RunRecord) -> float:
     return np.nan if tests is None else (tests[-1] - tests[1:].diagonal())[:-1].mean()
 
 
-@measure("Forward transfer")
+@measure("Forward transfer", bounds=CHANGE)
 def forward_transfer(run: RunRecord) -> float:
-    """A context's accuracy just before its block minus its accuracy before any training.
+    """A context's balanced accuracy just before its block minus that before any training.
 
     It is the mean over all contexts but the first, and needs one block of each.
     """
@@ -177,7 +183,7 @@ def forward_transfer(run: RunRecord) -> float:
     return np.nan if tests is None else (tests.diagonal() - tests[0])[1:].mean()
 
 
-@measure("Switch cost", "lower")
+@measure("Switch cost", "lower", bounds=CHANGE)
 def switch_cost(run: RunRecord) -> float:
     """Test accuracy when the context repeats, minus accuracy just after it changes.
 
@@ -187,7 +193,7 @@ def switch_cost(run: RunRecord) -> float:
     return repeat - switch if run.by_switch.sum(axis=1).min() >= MIN_SWITCH_TRIALS else np.nan
 
 
-@measure("Settled accuracy")
+@measure("Settled accuracy", bounds=SHARE)
 def settled_accuracy(run: RunRecord) -> float:
     """Test accuracy when each trial gets the clean control signal of its cue.
 
@@ -196,19 +202,19 @@ def settled_accuracy(run: RunRecord) -> float:
     return np.nan if run.settled_counts is None else _final(run.settled_counts, "accuracy")
 
 
-@measure("Hits")
+@measure("Hits", bounds=SHARE)
 def hit_rate(run: RunRecord) -> float:
     """How often the second of two buttons (right, in 1-2-AX) is pressed when it is correct."""
     return _final(run.counts, "hit_rate")
 
 
-@measure("False alarms", "lower")
+@measure("False alarms", "lower", bounds=SHARE)
 def false_alarm_rate(run: RunRecord) -> float:
     """How often the second of two buttons is pressed when it is wrong."""
     return _final(run.counts, "false_alarm_rate")
 
 
-@measure("Seconds", "lower")
+@measure("Seconds", "lower", bounds=(0, np.inf))
 def seconds(run: RunRecord) -> float:
     """The training time of a run, without its tests. Stacked runs share theirs equally."""
     return run.seconds

@@ -5,11 +5,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import pandas as pd
+from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
 from ctrl_envs import UNSCORED, TaskEnv, batches
 
-MAX_CONDITIONS = 5000
+FEW_CONDITIONS, MAX_CONDITIONS = 200, 5000
 
 
 def stimuli(env: str, seed: int = 0, **options: Any) -> tuple[np.ndarray, pd.DataFrame]:
@@ -26,7 +27,7 @@ def stimuli(env: str, seed: int = 0, **options: Any) -> tuple[np.ndarray, pd.Dat
     table = {
         "episode_start": steps.episode_starts,
         "context": np.array(task.contexts)[steps.contexts],
-        "type": task.trial_types(steps.observations, steps.contexts),
+        "type": np.where(steps.targets == UNSCORED, "", task.trial_types(steps.observations, steps.contexts)),
         "target": steps.targets,
     }
     return steps.observations, pd.DataFrame(table | task.stimulus_features(steps.observations))
@@ -66,6 +67,11 @@ def flat_map(distances: Any) -> pd.DataFrame:
     table = pd.DataFrame(distances)
     if not 2 <= len(table) == table.shape[1] or table.isna().to_numpy().any():
         raise ValueError("a map needs a square matrix of two or more conditions, with every distance.")
-    centring = np.eye(len(table)) - 1 / len(table)
-    values, vectors = np.linalg.eigh(-centring @ table.to_numpy() ** 2 @ centring / 2)
+    products = table.to_numpy(float) ** 2 / -2
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    if len(table) > FEW_CONDITIONS and products.any():  # only two eigenvectors are needed
+        values, vectors = eigsh(products, 2, which="LA", rng=0)
+    else:
+        values, vectors = np.linalg.eigh(products)
     return pd.DataFrame(vectors[:, :-3:-1] * np.sqrt(values[:-3:-1].clip(0)), table.index, ["x", "y"])

@@ -161,7 +161,7 @@ class Results:
                     f"{row.env_label}: the budget of {record.trials:,} trials ends before phase "
                     f"{entered + 1}. Raise trials, or shorten the phases (block_trials)."
                 )
-            else:
+            elif row.family != "reference":  # nobody expects those to pass a criterion
                 lines.append(f"{row.label} on {row.env_label}: {row.note}, short of the last.")
         if self._older:
             lines.append(
@@ -177,7 +177,9 @@ class Results:
         """One row a training trial, for a run made with `log_trials`."""
         content = Folder(self.folder).read_file(condition, seed, TRIALS_FILE)
         log = pd.read_csv(io.BytesIO(content), dtype={"context": str}, keep_default_na=False)
-        for name in log.select_dtypes(exclude="number"):  # without the apostrophe that guards a spreadsheet
+        for name in log.select_dtypes(
+            exclude=["number", "bool"]
+        ):  # without the apostrophe that guards a spreadsheet
             log[name] = log[name].str.replace(r"^'(?=[=+@\t\r-])", "", regex=True)
         return log
 

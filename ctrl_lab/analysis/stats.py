@@ -16,6 +16,10 @@ class Interval(NamedTuple):
     low: Any
     high: Any
 
+    def within(self, least: Any, most: Any) -> Interval:
+        """Cut to the values that the measure can have. It still covers the truth as often."""
+        return Interval(self.value, np.clip(self.low, least, most), np.clip(self.high, least, most))
+
 
 def interval(values: Any, level: float = LEVEL) -> Interval:
     """The mean over the first axis, with Student's t interval."""

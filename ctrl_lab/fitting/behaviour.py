@@ -65,7 +65,7 @@ def summary(trials: pd.DataFrame) -> pd.DataFrame:
     for (group, source), own in trials[trials["test"]].groupby(["group", "source"], sort=False):
         by_switch = own.groupby(["person", "switch"])["correct"].mean().unstack().reindex(columns=[0, 1])
         accuracies, costs = own.groupby("person")["correct"].mean(), by_switch[0] - by_switch[1]
-        intervals = *interval(accuracies.dropna()), *interval(costs.dropna())
+        intervals = *interval(accuracies.dropna()).within(0, 1), *interval(costs.dropna()).within(-1, 1)
         rows.append([group, source, len(accuracies), *map(float, intervals)])
     names = [name + end for name in ("test_accuracy", "switch_cost") for end in ("", "_low", "_high")]
     return pd.DataFrame(rows, columns=["group", "source", "people", *names])

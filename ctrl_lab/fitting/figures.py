@@ -69,6 +69,7 @@ def _curves(trials: pd.DataFrame, styles: Styles) -> Any:
             draw_band(
                 axes,
                 own.pivot(index="seed", columns="trial", values="correct"),
+                is_share=True,
                 **styles[source] | {"markersize": 3},
             )
         trial_axis(axes)

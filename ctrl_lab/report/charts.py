@@ -10,7 +10,7 @@ import pandas as pd
 
 from ctrl_envs.checks import one_of
 from ctrl_lab.analysis.labels import column_of, setting_names
-from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES
+from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES, SHARE
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.analysis.stats import interval, median_interval
 from ctrl_lab.drawing import COLOURS, GREY, Plot, file_stem, legend, panels, words
@@ -83,7 +83,8 @@ def _points(table: pd.DataFrame, chart: Chart) -> pd.DataFrame:
     ]
     groups = table[chart.y].groupby([np.asarray(key) for key in keys], sort=False, dropna=False)
     summarise: Any = median_interval if _counts_trials(chart) else interval
-    rows = [(x, colour, *map(float, summarise(values))) for (_, x, colour), values in groups]
+    bounds = MEASURES[chart.y].bounds if chart.y in MEASURES else SHARE
+    rows = [(x, colour, *map(float, summarise(values).within(*bounds))) for (_, x, colour), values in groups]
     return pd.DataFrame(rows, columns=["x", "colour", "value", "low", "high"]).replace(np.inf, np.nan)
 
 

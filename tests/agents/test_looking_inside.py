@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import softmax
 
 import agents
@@ -64,6 +65,11 @@ def test_distances_and_the_map_recover_a_known_layout():
     assert distances.loc["d"].to_dict() == pytest.approx({"a": 5, "b": 4, "c": 3, "d": 0})
     points = ctrl_lab.flat_map(distances).to_numpy()
     np.testing.assert_allclose(np.linalg.norm(points[:, None] - points, axis=2), distances, atol=1e-6)
+
+
+def test_the_map_of_many_conditions_keeps_their_distances():
+    distances = pdist(np.random.default_rng(0).random((600, 2)))
+    np.testing.assert_allclose(pdist(ctrl_lab.flat_map(squareform(distances))), distances, atol=1e-9)
 
 
 @pytest.mark.parametrize("steps", [1, 5, 6])

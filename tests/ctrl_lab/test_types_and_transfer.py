@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import agents
+import ctrl_envs
 import ctrl_lab
+from ctrl_envs.tasks import Trees
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
 
@@ -70,3 +72,41 @@ def test_the_features_in_the_log_explain_its_targets(agent, tmp_path):
         assert all(
             trial[trial["context"]] in names[trial["target"]].split() for trial in log.to_dict("records")
         )
+
+
+def test_always_pressing_left_earns_no_transfer_and_intervals_stay_in_range(tmp_path):
+    class Settling(Scripted):
+        """It presses right before any training, and then one button, which depends on its seed."""
+
+        def preferences(self, steps, memory):
+            return np.eye(2)[np.full(steps.shape[:2], int(not self.trials or self.seed == 0))], memory
+
+    options = {"set": {"block_trials": 100}, "trials": 200, "probes": 1, "seeds": 3, "jobs": 1}
+    results = ctrl_lab.run(env="OneTwoAX-blocked-v0", agent=Settling, out=tmp_path, **options)
+    assert results.summary["forward_transfer"].tolist() == [0, 0, 0]
+    assert results.summary["test_accuracy"].std() > 0.3
+    assert results.leaderboard[["test_accuracy_low", "test_accuracy_high"]].to_numpy().tolist() == [[0, 1]]
+
+
+def test_an_unscored_step_has_no_type():
+    _, steps = ctrl_lab.stimuli("NBack-interleaved-v0")
+    assert (steps["type"] == "").equals(steps["target"] == -1)
+
+
+def test_a_feature_that_is_true_or_false_is_read_back(tmp_path, own_registry):
+    class Flagged(Trees):
+        def stimulus_features(self, observations):
+            return {"north": observations[:, 0] > 0}
+
+    ctrl_envs.register("Flagged-v0", Flagged)
+    options = {"trials": 20, "probes": 0, "seeds": 1, "jobs": 1, "log_trials": True}
+    results = ctrl_lab.run(env="Flagged-v0", agent="random", out=tmp_path, **options)
+    trials = results.trials(results.conditions.index[0], 0)
+    assert trials["north"].tolist() == (trials["context"] == "north").tolist()
+
+
+def test_a_reference_that_stays_in_the_first_phase_is_no_cause_for_a_warning(tmp_path):
+    options = {"trials": 600, "probes": 0, "seeds": 1, "jobs": 1}
+    results = ctrl_lab.run(env="OneTwoAX-shaping-v0", agent="random", out=tmp_path, **options)
+    assert results.leaderboard["note"].tolist() == ["1 of 1 runs ended in phase 1 of 3"]
+    assert not results.warnings
