@@ -4,6 +4,8 @@ All of it is one numpy record, the circuit. Sizes are part of its dtype, so the 
 The cells of a loop lie end to end, and a layer is a slice of them.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,21 +150,31 @@ def set_membranes(circuit: np.ndarray, p: BasalGangliaSettings) -> None:
 def initialise(circuit: np.ndarray, random: np.random.Generator, settings: BasalGangliaSettings) -> None:
     """Draw the weights and seed the noise. No weight depends on what its channel or action means."""
     prefrontal, motor = circuit["prefrontal"], circuit["motor"]
-    drawn = [motor[name] for name in ("input_striatum", "prefrontal_striatum", "cortex_striatum")]
-    drawn += [prefrontal[f"cortex_{target}"] for target in ("striatum", "subthalamic", "thalamus")]
-    drawn += [prefrontal[name] for name in ("thalamus_cortex", "pallidum_pallidum", "striatum_pallidum")]
-    low, high = settings.initial_weight_low, settings.initial_weight_high
-    for synapses in *drawn, motor["striatum_pallidum"]:
-        synapses["weight"] = random.uniform(low, high, synapses["weight"].shape)
+    uniform = partial(random.uniform, settings.initial_weight_low, settings.initial_weight_high)
+    for synapses in motor["input_striatum"], *motor["prefrontal_striatum"], *prefrontal["pallidum_pallidum"]:
+        fill(synapses["weight"], uniform)
+    for name in "cortex_striatum", "cortex_subthalamic", "cortex_thalamus", "thalamus_cortex":
+        for synapses in prefrontal[name]:
+            fill(synapses["weight"], uniform)
+    for synapses in *prefrontal["striatum_pallidum"], motor["cortex_striatum"], motor["striatum_pallidum"]:
+        fill(synapses["weight"], uniform)
     prefrontal["input_cortex"]["weight"] = settings.initial_weight_high
     motor["pallidum_pallidum"]["weight"] = settings.motor_lateral
     for loop in *prefrontal, motor:
         loop["striatum_pallidum"]["weight"] *= -settings.initial_inhibition
         np.fill_diagonal(loop["pallidum_pallidum"]["weight"], 0)
     cells = layer_views(circuit, "random", "potential", "rate")
-    for fields in cells.values():
-        fields["random"][:] = random.integers(1, 2**32, fields["random"].shape)
+    # The input comes twice. Dropping its first, unused draw would give every seed other noise.
+    for fields in cells["input"], *cells.values():
+        for seeds in np.atleast_2d(fields["random"]):
+            fill(seeds, partial(random.integers, 1, 2**32))
     for dopamine in cells["prefrontal.dopamine"], cells["motor.dopamine"]:
         dopamine["potential"][:] = dopamine["rate"][:] = settings.tonic_dopamine
     circuit["recruited"][0] = 1
     set_membranes(circuit, settings)
+
+
+def fill(array: np.ndarray, draw: Callable[..., Any]) -> None:
+    """Draw for 16 cells at a time. The order of draws decides which network a seed gives, so it must stay."""
+    *sources, cells = array.shape
+    array[:] = np.concatenate([draw((*sources, 16)) for _ in range(0, cells, 16)], axis=-1)[..., :cells]
