@@ -54,7 +54,8 @@ def test_updates_match_a_plain_loop_over_single_steps():
             optimiser.step()
             memory, losses = tuple(part.detach() for part in memory), []
 
-    assert agent.update(steps._replace(episode_starts=starts)).argmax(axis=1).tolist() == responses
+    preferences = agent.update(steps._replace(episode_starts=starts))
+    assert preferences[steps.targets >= 0].argmax(axis=1).tolist() == responses
     for weight, array in zip(weights, agent.state_dict()["weights"].values(), strict=True):
         assert_allclose(array, weight.detach(), atol=1e-5)
 

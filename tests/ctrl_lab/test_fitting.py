@@ -307,8 +307,9 @@ def test_a_reward_learner_with_one_rule_trains_and_is_held_to_a_persons_choices(
     env = gym.make("Trees-interleaved-v0", log=True)
     trained = Delta(env, rate=0.2).learn(60)
     log, values, expected = pd.read_csv(io.BytesIO(trial_log(env.clock))), np.zeros((27, 2)), []
-    shown = next(ctrl_envs.batches("Trees-interleaved-v0", 60, seed=0)).observations
-    for seen, target, response in zip(shown, log["target"], log["response"], strict=False):
+    steps = next(ctrl_envs.batches("Trees-interleaved-v0", 60, seed=0))
+    shown = steps.observations[steps.targets >= 0]
+    for seen, target, response in zip(shown, log["target"], log["response"], strict=True):
         expected.append(np.exp(seen @ values)[response] / np.exp(seen @ values).sum())
         values[:, response] += 0.2 * ((target == response) - seen @ values[:, response]) * seen
     np.testing.assert_allclose(trained.values, values, atol=1e-6)
@@ -332,7 +333,7 @@ DYING = """
 import os, numpy as np, agents
 class Dying(agents.find("random")):
     def lead(self, steps, nudges):
-        if len(steps.targets) == 30:
+        if (steps.targets >= 0).sum() == 30:
             os._exit(1)
         return np.zeros(nudges.shape)
 """

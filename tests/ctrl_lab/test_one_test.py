@@ -92,7 +92,7 @@ def test_evaluate_gives_the_runners_score(id, tmp_path):
     agent = agents.make("dopamine", gym.make(id), seed=7).learn(90)
     for env in (id, gym.Wrapper(gym.make(id, split="test"))):
         scores = ctrl_lab.evaluate(agent, env, seed=7)
-        assert (scores.accuracy, scores["balanced_accuracy"]) == (
+        assert (scores.accuracy, scores.balanced_accuracy) == (
             row["test_accuracy"][0],
             row["balanced_accuracy"][0],
         )

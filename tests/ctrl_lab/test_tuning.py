@@ -208,7 +208,7 @@ def test_the_battery_has_a_winner_of_each_agents_own_search():
     asked, found = (cells(read_experiments(commands.BATTERY / f"{n}.toml")[0]) for n in ("search", "winners"))
     describe = lambda c: (c.env.name, c.agent, c.experiment.trials, c.experiment.seed_range)  # noqa: E731
     assert list(map(describe, asked)) == list(map(describe, found))
-    assert all(set(cell.settings) == set(cell.agent.search) for cell in found)
+    assert all(set(cell.sweeps) == set(cell.agent.search) for cell in found)
     assert {agents.find(name) for name in agents.AGENTS if name != "majority"} == {c.agent for c in found}
 
 
