@@ -161,9 +161,10 @@ def test_a_setting_never_changes_the_tasks_option_of_that_name(tmp_path):
     again = ctrl_lab.run(tmp_path / "tuned" / "winners.toml", jobs=1, out=tmp_path / "tuned")
     assert again.summary["condition"].tolist() == tuned.summary["condition"].tolist()
     assert [record.tuned for record in again.records.values()] == [["n"]]
-    summary = ctrl_lab.run(set={"Lagged.n": [1, 2]}, **keys).summary
+    summary = (results := ctrl_lab.run(set={"Lagged.n": [1, 2]}, **keys)).summary
     assert set(summary["env_label"]) == {"NBack-interleaved-v0"}
-    assert summary[["n", "env_n"]].to_numpy().tolist() == [[1, 2], [2, 2]]
+    assert summary["n"].tolist() == [1, 2]
+    assert [record.options["n"] for record in results.records.values()] == [2, 2]
     assert summary["label"].str[-3:].tolist() == ["n=1", "n=2"]
 
 
