@@ -77,7 +77,9 @@ class BasalGanglia(Agent):
         self._run(self._show(self.circuit, observation))
         if recorder:
             recorder.response = recorder.time
-        return int(draw(self._chances(self.circuit), self.rng))
+        self.decision.observation = np.array(observation)
+        self.decision.action = int(draw(self._chances(self.circuit), self.rng))
+        return self.decision.action
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0.0 <= reward <= 1.0:

@@ -85,7 +85,8 @@ class Dopamine(Agent):
     def choose(self, observation: np.ndarray) -> int:
         self._observation[...] = observation
         self.decision.preferences = self.state.preferences
-        return self._respond(self._circuit, self._random.random())
+        self.decision.action = self._respond(self._circuit, self._random.random())
+        return self.decision.action
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0.0 <= reward <= 1.0:
