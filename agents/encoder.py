@@ -5,6 +5,8 @@ import numpy as np
 from agents.base import Memory
 from ctrl_envs import Layout
 
+BUILT_IN_MEMORY = "built-in memory"  # of the last cue and the previous stimulus
+
 
 class InputEncoder:
     """Puts the channels in the order cues, slots, all others. Without a layout, they are all one slot."""

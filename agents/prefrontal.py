@@ -5,7 +5,7 @@ from pydantic import Field
 
 from agents.base import Memory, Settings
 from agents.compiling import compiled
-from agents.encoder import InputEncoder
+from agents.encoder import BUILT_IN_MEMORY, InputEncoder
 from ctrl_envs import Layout
 
 
@@ -63,7 +63,7 @@ class Prefrontal(InputEncoder):
     """
 
     gated = True
-    gives = ("cue channels", "built-in memory")
+    gives = ("cue channels", BUILT_IN_MEMORY)
 
     def __init__(self, layout: Layout | None, settings: ControlSettings) -> None:
         if layout is None:

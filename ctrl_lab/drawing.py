@@ -28,6 +28,7 @@ COLOURS = (
     "#117733",
 )
 GREY = "#777777"
+UNLABELLED = re.compile(r"_(child\d+|container\d+|nolegend_)")  # matplotlib's own names
 WIDTH = 7.2  # inches: two columns of a journal page
 
 
@@ -108,12 +109,15 @@ def plain_ticks(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def legend_entries(axes: Any) -> dict[str, Any]:
+    """Matplotlib would skip every label that starts with an underscore, as a user's name may."""
+    drawn = [*(*one.lines, *one.patches, *one.collections, *one.containers) for one in np.ravel(axes)]
+    return {label: one for one in drawn if (label := one.get_label()) and not UNLABELLED.fullmatch(label)}
+
+
 def legend(figure: Figure, axes: Any, columns: int = 5, **options: Any) -> None:
     """One legend under the figure, with each label of those axes once."""
-    entries: dict[str, Any] = {}
-    for one in np.ravel(axes):
-        entries |= {label: handle for handle, label in zip(*one.get_legend_handles_labels(), strict=True)}
-    if entries:
+    if entries := legend_entries(axes):
         fitting = max(1, int(figure.get_figwidth() * 15 / (8 + max(map(len, entries)))))
         figure.legend(
             entries.values(),

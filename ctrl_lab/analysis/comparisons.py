@@ -1,30 +1,31 @@
 """Differences between conditions. The intervals of a table hold together with 95% confidence (Bonferroni)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ctrl_envs.checks import one_of
 from ctrl_lab.analysis.labels import Records, same_code
-from ctrl_lab.analysis.leaderboard import best_first
-from ctrl_lab.analysis.measures import MEASURES
-from ctrl_lab.analysis.stats import TABLE_ERROR, compared, difference, seeds_needed
+from ctrl_lab.analysis.leaderboard import best_first, mastery
+from ctrl_lab.analysis.measures import MASTERIES, MEASURES
+from ctrl_lab.analysis.stats import TABLE_ERROR, compared, differ, difference, seeds_needed
 
-SPEED = "log2_trials_to_mastery"
+SPEEDS = {f"log2_{name}": name for name in MASTERIES}
 """A run that never got there counts as its budget. A difference of d means 2^d times as many trials."""
 TWINS = {
     "reward": {"ppo": "mlp", "a2c": "mlp", "dqn": "mlp", "ppo-pfc": "pfc", "recurrent-ppo": "lstm"},
-    "gating": {"pfc": "mlp", "ppo-pfc": "ppo"},
+    "gating": {"pfc": "mlp", "xdg": "mlp", "ppo-pfc": "ppo"},
 }
 COMPARED = {
-    "reward": (SPEED, "balanced_accuracy"),
+    "reward": (*SPEEDS, "balanced_accuracy"),
     "gating": ("forgetting", "balanced_accuracy"),
     "blocking advantage": ("balanced_accuracy", "area_under_curve"),
-    "agents": ("balanced_accuracy", SPEED, "area_under_curve", "forgetting"),
-    "curriculum": (SPEED,),
+    "agents": ("balanced_accuracy", *SPEEDS, "area_under_curve", "forgetting"),
+    "curriculum": tuple(SPEEDS),
 }
 COLUMNS = [
     *("comparison", "env", "agent", "other_env", "other_agent", "measure", "mean", "other_mean"),
@@ -42,6 +43,7 @@ def standard(scores: pd.DataFrame, conditions: pd.DataFrame, records: Records) -
         for group in _differing_in_curriculum(ordered)
         for first, second in product(group, group)
         if (schedules[first], schedules[second]) == ("blocked", "interleaved")
+        and records[first].family != "reference"
     ]
     pairs = [*_twins(ordered), *blocking]
     return _table([p for p in pairs if same_code(records[p[1]].sources, records[p[2]].sources)], scores)
@@ -65,7 +67,7 @@ def between(first: str, second: str, scores: pd.DataFrame, conditions: pd.DataFr
 
 def curricula(scores: pd.DataFrame, board: pd.DataFrame, records: Records) -> pd.DataFrame:
     """`ratio` is a curriculum's trials to mastery over those of interleaving, as geometric means."""
-    board = board[board["trials_to_mastery"].notna()].set_index("condition", drop=False).rename_axis(None)
+    board = board[mastery(board).notna()].set_index("condition", drop=False).rename_axis(None)
     groups = [g for g in _differing_in_curriculum({key: records[key] for key in board.index}) if len(g) > 1]
     rankings = {key: number for number, group in enumerate(groups) for key in group}
     pairs = [
@@ -82,24 +84,30 @@ def curricula(scores: pd.DataFrame, board: pd.DataFrame, records: Records) -> pd
     table = best_first(board.loc[list(rankings)].assign(ranking=list(rankings.values())), "ranking")
     table["rank"] = table.groupby("ranking").cumcount() + 1
     shown = ["ranking", "rank", "label", "env_label", "seeds", "reached_mastery"]
-    shown += [*table.filter(regex="^trials_to_mastery"), "balanced_accuracy", "condition"]
+    shown += [*table.filter(like="trials_to_mastery"), "balanced_accuracy", "condition"]
     return table[shown].join(ratios, on="condition")
 
 
 def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
-    trials = scores["trials_to_mastery"].astype(float)
-    speed = np.log2(trials.clip(1, scores["budget"].astype(float)))
-    by_seed = scores.assign(**{SPEED: speed, "unmastered": np.isinf(trials)}).set_index("seed")
+    def logarithm(trials: pd.Series) -> Any:
+        return np.log2(trials.astype(float).clip(1, scores["budget"].astype(float)))
+
+    speeds = {speed: logarithm(scores[name]) for speed, name in SPEEDS.items() if name in scores}
+    rounding = logarithm(mastery(scores)) - logarithm(scores["earliest_mastery"])
+    by_seed = scores.assign(**speeds, rounding=rounding, unmastered=np.isinf(mastery(scores))).set_index(
+        "seed"
+    )
     rows_of, found = scores.groupby("condition").indices, []
     for kind, *keys in (pair for pair in pairs if pair[1] in rows_of and pair[2] in rows_of):
         runs = [by_seed.iloc[rows_of[key]] for key in keys]
         names = [own[name].iloc[0] for own in runs for name in ("env_label", "label")]
-        never = compared(*(own["unmastered"] for own in runs))
-        for measure in COMPARED[kind]:
+        never, roundings = (compared(*(own[name] for own in runs)) for name in ("unmastered", "rounding"))
+        for measure in (name for name in COMPARED[kind] if name in by_seed):
             sides = compared(*(own[measure] for own in runs))
-            if all(side.notna().all() for side in sides) and not (measure == SPEED and all(map(all, never))):
-                found.append(([kind, *names, measure], sides, [*map(sum, never), *keys]))
-    rows = [[*about, *judged(*sides, len(found)), *rest] for about, sides, rest in found]
+            if all(side.notna().all() for side in sides) and not (measure in SPEEDS and all(map(all, never))):
+                slack = [side.mean() if measure in SPEEDS else 0 for side in roundings]
+                found.append(([kind, *names, measure], sides, slack, [*map(sum, never), *keys]))
+    rows = [[*about, *judged(*sides, len(found), slack), *rest] for about, sides, slack, rest in found]
     table = pd.DataFrame(rows, columns=COLUMNS)
     widest = np.array(
         [np.ptp(MEASURES[name].bounds) if name in MEASURES else np.inf for name in table["measure"]]
@@ -107,9 +115,19 @@ def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
     return table.assign(low=table["low"].clip(lower=-widest), high=table["high"].clip(upper=widest))
 
 
-def judged(first: pd.Series, second: pd.Series, comparisons: int) -> list[float | str]:
-    """The two means, their difference with its interval, the number of seeds, and the verdict."""
+def judged(
+    first: pd.Series, second: pd.Series, comparisons: int, rounding: Sequence[float] = (0, 0)
+) -> list[float | str]:
+    """The two means, their difference with its interval, the number of seeds, and the verdict.
+
+    Args:
+        rounding: By how much each side's mean may have been rounded up.
+    """
     value, low, high = map(float, difference(first, second, 1 - TABLE_ERROR / comparisons))
+    low, high = low - rounding[0], high + rounding[1]
+    # A t interval is too narrow for scores that pile up at a few values.
+    if (low > 0 or high < 0) and not differ(first, second, TABLE_ERROR / comparisons):
+        low, high = min(low, 0), max(high, 0)
     verdict = "higher" if low > 1e-9 else "lower" if high < -1e-9 else "no clear difference"
     if (seeds := min(len(first), len(second))) < seeds_needed(comparisons):
         low, high, verdict = np.nan, np.nan, f"no verdict: needs {seeds_needed(comparisons)} seeds"

@@ -42,14 +42,10 @@ def evaluate(agent: Any, env: gym.Env | str, seed: int = 0) -> Evaluation:
         )
     test = TestPass(env, seed)
     answers = test.answers(agent)
-    counts, types = test.by_context(answers), test.by_type(answers)
+    counts = test.by_context(answers)
     overall = {name: float(score) for name, score in scores(counts.sum(axis=0)).items()}
-    by_context = _table(counts, core.task.contexts, "context")
-    return Evaluation(
-        **overall,
-        by_context=by_context,
-        by_type=_table(np.reshape(list(types.values()), (-1, *counts.shape[1:])), list(types), "type"),
-    )
+    by_type = _table(test.by_type(answers), test.type_names, "type").query("trials > 0")
+    return Evaluation(**overall, by_context=_table(counts, core.task.contexts, "context"), by_type=by_type)
 
 
 def _table(counts: np.ndarray, names: Any, title: str) -> pd.DataFrame:

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ctrl_lab.storage.records import RunRecord
+from ctrl_lab.storage.records import RunRecord, probe_schedule
 
 MIN_SWITCH_TRIALS = 10
-MASTERY = 0.95
+MASTERY, MASTERY_OF_EACH = 0.95, 0.9
 SHARE, CHANGE = (0, 1), (-1, 1)  # the bounds of an accuracy, and of a difference between two
+MASTERIES = ("trials_to_mastery", "old_trials_to_mastery")  # a run has at most one of them
 Function = Callable[[RunRecord], float]
 
 
@@ -59,7 +60,7 @@ OTHER_COLUMNS = (
     *CONDITION_COLUMNS,
     *("seed", "trials", "trial", "context", "accuracy", "distance", "error", "phase", "start", "last_error"),
     *("last_phase", "reached_last_phase", "seeds", "seed_list", "given", "failed", "note", "changed"),
-    *("type", "block", "trained"),
+    *("type", "block", "trained", "earliest_mastery"),
 )
 
 
@@ -96,16 +97,42 @@ def balanced_accuracy(run: RunRecord) -> float:
 
 @measure("Trials to mastery", "lower", counts_trials=True)
 def trials_to_mastery(run: RunRecord) -> float:
-    """Training trials before the first test from which balanced accuracy stays at 0.95 or more.
+    """Training trials before the first test from which the agent passes all tests.
 
-    Tests are greedy, so exploration costs nothing. The extra tests at the ends of phases do not count, as
-    they would favour short phases. The median counts a run that never got there as longer than all others.
+    To pass, it needs a balanced accuracy of 0.95, and an accuracy of 0.9 in each context and on each type of
+    trial. Tests are greedy, so exploration costs nothing. The extra tests at the ends of phases do not count,
+    as they would favour short phases. A median counts a run that never got there as longer than all others.
     """
-    if not run.condition.probes:
-        return np.nan
-    tests = run.probe_trials.searchsorted(run.condition.regular_probes).clip(max=len(run.probe_trials) - 1)
-    short = np.flatnonzero(~(scores(run.counts[tests].sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9))
-    return np.append(run.probe_trials[tests], np.inf)[short[-1] + 1 if len(short) else 0]
+    return np.nan if run.type_counts is None else mastery_bounds(run)[1]
+
+
+@measure("Trials to mastery (old rule)", "lower", counts_trials=True)
+def old_trials_to_mastery(run: RunRecord) -> float:
+    """For runs from before release 0.5.0: trials before balanced accuracy stayed at 0.95 or more.
+
+    Those runs had fewer tests, and stored too little to show whether a whole type of trial was failing.
+    """
+    return mastery_bounds(run)[1] if run.type_counts is None else np.nan
+
+
+def mastery_bounds(run: RunRecord) -> tuple[float, float]:
+    """The earliest and latest that mastery can have come: after the last failed test, and by the next."""
+    condition = run.condition
+    if not condition.probes:
+        return np.nan, np.nan
+    passed = scores(run.counts.sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9
+    if run.type_counts is None:
+        regular = probe_schedule(condition.trials, condition.probes, per_doubling=1)
+    else:
+        regular, parts = condition.regular_probes, np.hstack([run.counts.sum(axis=2), run.type_counts])
+        passed &= ~(share_right(parts) < MASTERY_OF_EACH - 1e-9).any(axis=1)
+    tests = run.probe_trials.searchsorted(regular).clip(max=len(passed) - 1)
+    trials, failed = run.probe_trials[tests], np.flatnonzero(~passed[tests])
+    if not len(failed):
+        return trials[0], trials[0]
+    if failed[-1] == len(tests) - 1:
+        return np.inf, np.inf
+    return trials[failed[-1]] + 1, trials[failed[-1] + 1]
 
 
 @measure("Accuracy", bounds=SHARE)

@@ -14,7 +14,7 @@ from ctrl_envs.task import DISTANCE
 from ctrl_lab.analysis import comparisons
 from ctrl_lab.analysis.labels import label_table, phases_in_budget
 from ctrl_lab.analysis.leaderboard import leaderboard
-from ctrl_lab.analysis.measures import MEASURES, accuracy_matrix, scores, share_right
+from ctrl_lab.analysis.measures import MEASURES, accuracy_matrix, mastery_bounds, scores, share_right
 from ctrl_lab.storage.folder import TRIALS_FILE, Folder
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
 
@@ -56,18 +56,26 @@ class Results:
     def summary(self) -> pd.DataFrame:
         """One row a run. A count of trials is missing for a run that never got there."""
         table = self.scores.copy()
-        for name in (name for name, measure in MEASURES.items() if measure.counts_trials):
+        counts = [name for name, measure in MEASURES.items() if measure.counts_trials and name in table]
+        for name in [*counts, "earliest_mastery"]:
             table[name] = table[name].astype(float).replace(np.inf, np.nan).round().astype("Int64")
         return table
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The summary, with never as infinity."""
-        return self._table(_summary, ["trials", *MEASURES, "last_phase", "reached_last_phase"])
+        table = self._table(
+            _summary, ["trials", *MEASURES, "earliest_mastery", "last_phase", "reached_last_phase"]
+        )
+        return (
+            table
+            if table["old_trials_to_mastery"].notna().any()
+            else table.drop(columns="old_trials_to_mastery")
+        )
 
     @cached_property
     def overall_curves(self) -> pd.DataFrame:
-        """One row a probe: the scores over all contexts, from which mastery is read."""
+        """One row a probe: the scores over all contexts."""
         return self._table(
             lambda run: {"trial": run.probe_trials} | scores(run.counts.sum(axis=1)), ["trial"]
         )
@@ -152,17 +160,21 @@ class Results:
 
     @cached_property
     def warnings(self) -> list[str]:
-        """Runs that never reached the last phase, runs that an edit has outdated, and stray files."""
-        lines = []
-        for row in self.leaderboard.query("note != ''").itertuples():
+        """Curricula that no agent got through, runs that an edit has outdated, and stray files."""
+        lines, board = [], self.leaderboard
+        passable = set(board.loc[board["note"] == "", "env_label"])
+        for row in board.query("note != ''").itertuples():
             record = self.records[row.condition]
             if (entered := phases_in_budget(record)) < len(record.phases):
                 lines.append(
                     f"{row.env_label}: the budget of {record.trials:,} trials ends before phase "
                     f"{entered + 1}. Raise trials, or shorten the phases (block_trials)."
                 )
-            elif row.family != "reference":  # nobody expects those to pass a criterion
-                lines.append(f"{row.label} on {row.env_label}: {row.note}, short of the last.")
+            elif row.family != "reference" and row.env_label not in passable:
+                lines.append(
+                    f"{row.label} on {row.env_label}: {row.note}, short of the last. "
+                    "Raise trials, or ease the criterion."
+                )
         if self._older:
             lines.append(
                 f"{len(self.older.runs)} runs from before a change of code or of search are left out. "
@@ -220,7 +232,8 @@ def _changed(old: ConditionRecord, new: ConditionRecord) -> str:
 def _summary(run: RunRecord) -> Columns:
     measures = {name: float(one.function(run)) for name, one in MEASURES.items()}
     reached = run.last_phase == len(run.condition.phases) - 1
-    return {"trials": run.trials, **measures, "last_phase": run.last_phase, "reached_last_phase": reached}
+    phases = {"last_phase": run.last_phase, "reached_last_phase": reached}
+    return {"trials": run.trials, **measures, "earliest_mastery": mastery_bounds(run)[0], **phases}
 
 
 def _curves(run: RunRecord) -> Columns:

@@ -1,14 +1,16 @@
-"""Intervals over seeds. One seed gives none: its ends are NaN."""
+"""Intervals and tests over seeds. One seed gives no interval: its ends are NaN."""
 
 import math
 import warnings
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.stats on first use, so that one seed does not wait for it
 
 LEVEL = 0.95
-TABLE_ERROR = 0.04  # and not 0.05, because t intervals are too narrow for scores that pile up at a few values
+TABLE_ERROR = 0.04  # a margin under the 5% that the manual promises
+MOST_EXACT = 128  # runs of both sides together. Beyond that, a rank sum is close to normal
 
 
 class Interval(NamedTuple):
@@ -32,14 +34,21 @@ def interval(values: Any, level: float = LEVEL) -> Interval:
     return Interval(mean, mean + low / len(values) ** 0.5, mean + high / len(values) ** 0.5)
 
 
-def median_interval(values: Any) -> Interval:
-    """The median between two of the values, which may be infinite. It takes 6 seeds to reach 95%."""
+def median_interval(values: Any, earliest: Any = None) -> Interval:
+    """The median between two of the values, which may be infinite. It takes 6 seeds to reach 95%.
+
+    Values that were rounded up come with the `earliest` that each can have been, for the lower end.
+    """
     values = np.asarray(values, float)
     if not len(values) or np.isnan(values).any():
         return Interval(np.nan, np.nan, np.nan)
     if len(values) == 1:
         return Interval(values[0], np.nan, np.nan)
-    return Interval(np.median(values), *scipy.stats.quantile_test(values).confidence_interval(LEVEL))
+    lower, upper = (
+        scipy.stats.quantile_test(np.asarray(ends, float)).confidence_interval(LEVEL)
+        for ends in (values if earliest is None else earliest, values)
+    )
+    return Interval(np.median(values), lower.low, upper.high)
 
 
 def compared(first: Any, second: Any) -> tuple[Any, Any]:
@@ -60,10 +69,34 @@ def difference(first: Any, second: Any, level: float = LEVEL) -> Interval:
         return Interval(first.to_numpy().mean() - second.to_numpy().mean(), *test.confidence_interval(level))
 
 
-def seeds_needed(comparisons: int) -> int:
-    """The fewest seeds that can support a verdict in a table of that many comparisons.
+def differ(first: Any, second: Any, error: float) -> bool:
+    """Whether an exact test tells two Series apart. Its error rate holds for scores of any shape.
 
-    A run often either solves its task or fails. By luck alone, n seeds then put one condition ahead every
-    time with a probability of up to 2 / 4ⁿ, and no test on the scores can tell that from a true difference.
+    The sign test needs more seeds than the rank-sum test. Where it has enough, the two share the error.
     """
-    return math.ceil(math.log(2 * comparisons / (1 - LEVEL), 4))
+    if first.index.equals(second.index) and 2 * 0.5 ** len(first) <= error / 2:
+        error /= 2
+        ahead, behind = int((first - second > 1e-9).sum()), int((second - first > 1e-9).sum())
+        if ahead + behind and scipy.stats.binomtest(ahead, ahead + behind).pvalue <= error:
+            return True
+    return rank_sum_p(first.to_numpy(float).round(9), second.to_numpy(float).round(9)) <= error
+
+
+def rank_sum_p(first: np.ndarray, second: np.ndarray) -> float:
+    """Wilcoxon's two-sided test. scipy's exact version ignores ties, and most scores here have many."""
+    if len(first) + len(second) > MOST_EXACT:
+        return scipy.stats.mannwhitneyu(first, second, method="asymptotic").pvalue
+    size = min(len(first), len(second))
+    pooled = np.concatenate(sorted([first, second], key=len))
+    ranks = (2 * scipy.stats.rankdata(pooled)).astype(int)  # doubled, since ties get half ranks
+    ways = np.zeros((size + 1, 2 * len(ranks) * size + 1))  # to draw this many runs, with this sum of ranks
+    ways[0, 0] = 1
+    for rank in ranks:
+        ways[1:, rank:] += ways[:-1, :-rank]
+    sums, observed = ways[size] / ways[size].sum(), ranks[:size].sum()
+    return min(1, 2 * sums[: observed + 1].sum(), 2 * sums[observed:].sum())
+
+
+def seeds_needed(comparisons: int) -> int:
+    """The fewest seeds a side with which a test can give a verdict, in a table of that many comparisons."""
+    return next(n for n in count(2) if 2 / math.comb(2 * n, n) <= TABLE_ERROR / comparisons)

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agents.base import constructor_arguments
+from agents.encoder import BUILT_IN_MEMORY
 from agents.registry import AGENTS, name_of
 from ctrl_envs import TaskEnv
 from ctrl_envs.data import as_plain
 from ctrl_lab.planning.environments import EnvFactory
+from ctrl_lab.planning.experiment import listed
 from ctrl_lab.planning.sources import CATALOGUES, sources
 from ctrl_lab.storage.records import RUNNER, ConditionRecord, qualified
 
@@ -74,7 +76,7 @@ class Condition:
             "sources": sources(self.code, roots),
             "family": family,
             "feedback": getattr(self.agent, "feedback", "not declared"),
-            "advantages": [given] if isinstance(given := getattr(self.agent, "given", ()), str) else given,
+            "advantages": self._advantages(),
             "contexts": env.paradigm.task.contexts,
             "actions": env.paradigm.task.actions,
             "ideal_accuracy": env.paradigm.task.ideal_accuracy
@@ -102,6 +104,10 @@ class Condition:
         kinds += map(type, (paradigm.task, self.observer, *paradigm.curriculum.phases))
         options = [self.settings, env.defaults | env.given, *(options for _, options in env.wrappers)]
         return {_name(kind): kind for kind in dict.fromkeys(kinds)} | {":options": options}
+
+    def _advantages(self) -> list[str]:
+        given = listed(getattr(self.agent, "given", ()))
+        return [one for one in given if not (one == BUILT_IN_MEMORY and self.env.cues_every_step)]
 
     def _wrappers(self) -> list[dict[str, Any]]:
         env, spec = self.env, self.env.spec

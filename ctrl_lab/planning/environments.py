@@ -16,6 +16,7 @@ from ctrl_envs import TaskEnv
 from ctrl_envs.checks import located, matching, one_of, signature
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import Paradigm, curriculum_defaults, find_curriculum, find_task, task_defaults
+from ctrl_envs.stream import Stream
 
 NOT_OPTIONS = ("task", "curriculum", "split", "render_mode", "log", "copies")
 
@@ -90,6 +91,17 @@ class EnvFactory:
     @cached_property
     def paradigm(self) -> Paradigm:
         return self.make().unwrapped.paradigm  # type: ignore[attr-defined]
+
+    @cached_property
+    def cues_every_step(self) -> bool:
+        """Whether each step shows its stimulus together with its cue, if the task has any cues."""
+        layout = self.paradigm.task.layout
+        if layout.sequential or self.customised:
+            return False
+        shown = Stream(self.paradigm, 0, "test").chunk.stimuli[0]
+        return not layout.cues or bool(
+            self.paradigm.task.observe(shown)[:, layout.indices(layout.cues)].any(1).all()
+        )
 
     def make(self, split: str = "train") -> gym.Env:
         with located(self.name):

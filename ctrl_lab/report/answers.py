@@ -1,12 +1,18 @@
-"""What the table of comparisons supports, as a few sentences."""
+"""A folder's main findings, in sentences whose numbers are those of the leaderboard and the first picture."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ctrl_lab.analysis.comparisons import SPEED
+from ctrl_lab.analysis.comparisons import SPEEDS
+from ctrl_lab.analysis.leaderboard import mastery
+from ctrl_lab.analysis.measures import MASTERY, MASTERY_OF_EACH
+from ctrl_lab.analysis.results import Results
 from ctrl_lab.report import cells
+
+MOST_FINDINGS, MOST_NAMES = 5, 4
 
 
 class Question(NamedTuple):
@@ -15,64 +21,161 @@ class Question(NamedTuple):
     second: str
     """What the two sides are called."""
     note: str
+    subject: str
+    """How a finding begins."""
 
 
 QUESTIONS = {
-    "reward": Question(
-        "RL against supervised",
-        "Reward",
-        "Targets",
-        "Each RL agent is set against the supervised agent with the same kind of network.",
-    ),
     "gating": Question(
         "Gated against plain",
         "Gating",
         "No gating",
         "Each gated agent is set against its twin without gates. Where stimuli come one at a time, as in "
         "1-2-AX, the gated agent also has a built-in memory that its twin lacks.",
+        "Gates",
     ),
     "blocking advantage": Question(
         "Blocked against interleaved",
         "Blocking",
         "Interleaving",
         "Each agent is set against itself under the other curriculum.",
+        "Blocked training",
+    ),
+    "reward": Question(
+        "RL against supervised",
+        "Reward",
+        "Targets",
+        "Each RL agent is set against the supervised agent with the same kind of network.",
+        "Reward in place of targets",
     ),
 }
 EFFECTS = {
-    SPEED: {"higher": "took more trials to mastery", "lower": "took fewer trials to mastery"},
     "forgetting": {"higher": "raised forgetting", "lower": "lowered forgetting"},
-    "balanced_accuracy": {"higher": "raised the final accuracy", "lower": "lowered the final accuracy"},
+    **{speed: {"higher": "delayed mastery", "lower": "brought mastery sooner"} for speed in SPEEDS},
     "area_under_curve": {"higher": "raised the learning curve", "lower": "lowered the learning curve"},
+    "balanced_accuracy": {"higher": "raised the final accuracy", "lower": "lowered the final accuracy"},
 }
 
 
-def answers(comparisons: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
-    """For each question that the folder has pairs for, its title and its sentences."""
+def answers(results: Results) -> list[str]:
+    """Who learned, then the clear differences, then where learning failed, then what showed no difference."""
+    board = results.leaderboard.query("seeds > 0").set_index("condition").rename_axis(None)
+    possible = [results.records[key].ideal_accuracy >= MASTERY for key in board.index]
+    board = board.assign(trials=mastery(board)[possible], place=board["env_label"].str.replace("-v0", ""))
+    if (learners := board[board["family"] != "reference"]).empty:
+        return []
+    effects, open_questions = [], []
     for kind, question in QUESTIONS.items():
-        if (rows := comparisons[comparisons["comparison"] == kind]).empty:
-            continue
-        clear = rows[rows["verdict"].isin(["higher", "lower"])].groupby(["measure", "verdict"], sort=False)
-        counts = rows["measure"].value_counts()
-        sentences = [
-            f"{question.first} {EFFECTS[measure][verdict]} in {len(own)} of {counts[measure]} comparisons. "
-            + _example(own)
-            for (measure, verdict), own in sorted(clear, key=lambda group: -len(group[1]))
-        ]
-        lacking = rows.loc[rows["verdict"].str.startswith("no verdict"), "verdict"]
-        if len(lacking):
-            needs = lacking.iloc[0].replace(": needs", ", which needs")
-            sentences.append(f"{len(lacking)} of {len(rows)} comparisons have {needs}.")
-        yield question.title, sentences or [f"None of {len(rows)} comparisons shows a clear difference."]
+        rows = results.comparisons[results.comparisons["comparison"] == kind]
+        if rows["verdict"].isin(["higher", "lower"]).any():
+            effects.append(_effect(question, rows, board))
+        elif count := (rows["verdict"] == "no clear difference").sum():
+            open_questions.append(f"{question.subject} made no clear difference in {_all(count, count)}.")
+    findings = [
+        _who_learned(learners),
+        *(sentence for _, sentence in sorted(effects, key=lambda effect: -effect[0])),
+        *_too_few_seeds(results.comparisons),
+        *_who_fell_short(learners, results.types),
+        *open_questions,
+    ]
+    return findings[:MOST_FINDINGS]
 
 
-def _example(clear: pd.DataFrame) -> str:
-    """The middle one, as the largest would flatter the finding. A bound is used only if all are bounds."""
-    exact = clear[(clear["measure"] != SPEED) | (clear["unmastered"] + clear["other_unmastered"] == 0)]
-    rows = (exact if len(exact) else clear).sort_values("difference", key=abs)
-    row: Any = list(rows.itertuples())[(len(rows) - 1) // 2]
-    first, second, contrast, span = cells.comparison(row)
-    who = row.agent if row.agent == row.other_agent else f"{row.agent} against {row.other_agent}"
-    where = row.env.replace("-v0", "") if row.env == row.other_env else row.env.partition("-")[0]
-    opening = "For example," if len(clear) > 1 else "That is"
-    size = f"a {cells.contrast(row.measure).lower()} of {contrast} ({span})"
-    return f"{opening} {who} on {where}: {first} against {second}, {size}."
+def _who_learned(learners: pd.DataFrame) -> str:
+    mastered = learners[np.isfinite(learners["trials"])]
+    if mastered.empty:
+        best: Any = learners.loc[learners["balanced_accuracy"].idxmax()]
+        opening = "No agent reached mastery. " if learners["trials"].notna().any() else ""
+        score = f"{best.balanced_accuracy:.2f}"
+        return f"{opening}The highest final accuracy was {score}, for {best.label} on {best.place}."
+    if learners["place"].nunique() == 1:
+        first, *others = mastered.itertuples()
+        rest = [f"{row.label} in {cells.trials(row.trials)}" for row in others]
+        return f"{_listed([f'{first.label} mastered {first.place} in {_median(first)}', *rest])}."
+    counts = mastered["label"].value_counts(sort=False)
+    leaders, total = counts.index[counts == counts.max()], learners["place"].nunique()
+    share = f"all {total}" if counts.max() == total else f"{counts.max()} of the {total}"
+    sentence = f"{_listed(list(leaders))} mastered {share} environments"
+    return sentence + (", which no other agent did." if len(leaders) < learners["label"].nunique() else ".")
+
+
+def _effect(question: Question, rows: pd.DataFrame, board: pd.DataFrame) -> tuple[float, str]:
+    """The most consistent effect, with the share of its comparisons that show it."""
+
+    def showing(measure: str, verdict: str) -> pd.DataFrame:
+        return rows[(rows["measure"] == measure) & (rows["verdict"] == verdict)]
+
+    totals = rows["measure"].value_counts()
+    shares = {
+        (measure, verdict): len(showing(measure, verdict)) / totals.get(measure, 1)
+        for measure in EFFECTS
+        for verdict in EFFECTS[measure]
+    }
+    measure, verdict = max(shares, key=shares.__getitem__)
+    clear = showing(measure, verdict).sort_values("difference", key=abs)
+    sentence = (
+        f"{question.subject} clearly {EFFECTS[measure][verdict]} in {_all(len(clear), totals[measure])}"
+    )
+    if opposite := len(showing(measure, "lower" if verdict == "higher" else "higher")):
+        sentence += f", and did the opposite in {opposite}"
+    middle = clear.iloc[(len(clear) - 1) // 2]  # the largest would flatter the finding
+    example = _example(measure, board.loc[middle["condition"]], board.loc[middle["other_condition"]])
+    return shares[measure, verdict], f"{sentence}. {'For example' if len(clear) > 1 else 'There'}, {example}."
+
+
+def _example(measure: str, first: Any, second: Any) -> str:
+    if measure == "forgetting":
+        one = f"lost {cells.share(first.forgetting)} of its accuracy on earlier contexts"
+        other = f"lost {cells.share(second.forgetting)}"
+    elif measure == "balanced_accuracy":
+        one, other = (f"ended at an accuracy of {row.balanced_accuracy:.2f}" for row in (first, second))
+    else:
+        one, other = _outcome(first), _outcome(second)
+    if first.place == second.place:
+        return f"{first.label} {one} on {first.place}, while {second.label} {other}"
+    return f"{first.label} {one} on {first.place}, while on {second.place} it {other}"
+
+
+def _outcome(row: Any) -> str:
+    if np.isfinite(row.trials):
+        return f"needed {_median(row)}"
+    return f"fell short of mastery at an accuracy of {row.balanced_accuracy:.2f}"
+
+
+def _too_few_seeds(comparisons: pd.DataFrame) -> Iterator[str]:
+    if len(lacking := comparisons.loc[comparisons["verdict"].str.startswith("no verdict"), "verdict"]):
+        needs = lacking.iloc[0].removeprefix("no verdict: ")
+        yield f"There is no verdict in {_all(len(lacking), len(comparisons))}, because a verdict {needs}."
+
+
+def _who_fell_short(learners: pd.DataFrame, types: pd.DataFrame) -> Iterator[str]:
+    short = learners[np.isinf(learners["trials"])]
+    never = [label for label, own in learners.groupby("label", sort=False) if np.isinf(own["trials"]).all()]
+    if never and len(short) < len(learners):
+        where = "" if learners["place"].nunique() == 1 else " in any environment"
+        yield f"{_listed(never)} did not reach mastery{where}."
+    means = types[types["condition"].isin(short.index)].groupby(["condition", "type"])["accuracy"].mean()
+    if len(failing := means[means < MASTERY_OF_EACH]):
+        overall = short["balanced_accuracy"].reindex(failing.index, level="condition")
+        key, name = (overall - failing).idxmax()
+        row: Any = short.loc[key]
+        yield (
+            f"Errors gathered on some types of trial. On {row.place}, {row.label} ended at an accuracy of "
+            f"{row.balanced_accuracy:.2f}, but scored {failing[key, name]:.2f} on “{name}” trials."
+        )
+
+
+def _median(row: Any) -> str:
+    return f"{'a median of ' if row.seeds > 1 else ''}{cells.trials(row.trials)} trials"
+
+
+def _all(count: int, total: int) -> str:
+    if count < total:
+        return f"{count} of {total} comparisons"
+    return {1: "the one comparison", 2: "both comparisons"}.get(total, f"all {total} comparisons")
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMES:
+        names = [*names[: MOST_NAMES - 1], f"{len(names) - MOST_NAMES + 1} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

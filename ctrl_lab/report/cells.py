@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ctrl_lab.analysis.comparisons import SPEED
+from ctrl_lab.analysis.comparisons import SPEEDS
 from ctrl_lab.analysis.measures import MEASURES
 
 
@@ -21,8 +21,25 @@ def number(value: Any, measure: str = "") -> str:
     return f"{round(value, 3) + 0:.3f}".replace("-", "−")
 
 
+def trials(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def share(value: float) -> str:
+    return "–" if math.isnan(value) else f"{round(value, 2) + 0:.2f}".replace("-", "−")
+
+
+def outcome(to_mastery: float, accuracy: float) -> str:
+    """A cell of the first picture, and of the terminal's table."""
+    return trials(to_mastery) if math.isfinite(to_mastery) else share(accuracy)
+
+
 def span(low: float, high: float, measure: str = "") -> str:
-    return "" if math.isnan(low) or math.isinf(low) else f"{number(low, measure)} to {number(high, measure)}"
+    if math.isnan(low) or math.isinf(low):
+        return ""
+    if low == high:  # which is no proof that another seed would be alike
+        return "no spread in these runs"
+    return f"{number(low, measure)} to {number(high, measure)}"
 
 
 def text(value: Any) -> str:
@@ -35,16 +52,19 @@ def times(ratio: float) -> str:
 
 
 def heading(measure: str) -> str:
-    return "Trials to mastery" if measure == SPEED else MEASURES[measure].label
+    """The leaderboard has medians of trials, so the other average says what it is."""
+    return (
+        f"{MEASURES[SPEEDS[measure]].label}, geometric mean" if measure in SPEEDS else MEASURES[measure].label
+    )
 
 
 def contrast(measure: str) -> str:
-    return "Ratio" if measure == SPEED else "Difference"
+    return "Ratio" if measure in SPEEDS else "Difference"
 
 
 def comparison(row: Any) -> list[str]:
     """The two means, their difference or ratio, and its interval. Without mastery, a mean is a bound."""
-    if row.measure != SPEED:
+    if row.measure not in SPEEDS:
         return [*map(number, (row.mean, row.other_mean, row.difference)), span(row.low, row.high)]
     sides = (row.mean, row.unmastered), (row.other_mean, row.other_unmastered)
     means = [f"over {2**mean:,.0f}" if never else f"{2**mean:,.0f}" for mean, never in sides]
@@ -63,8 +83,6 @@ def against_interleaving(row: Any) -> list[str]:
 
 
 def _ratios(low: float, high: float) -> str:
-    if math.isclose(low, high):  # which says little, since mastery is rounded up to a probe
-        return "at the same probes in all seeds"
     return "" if math.isnan(low) else f"{times(low)} to {times(high)}"
 
 

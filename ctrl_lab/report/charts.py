@@ -10,9 +10,9 @@ import pandas as pd
 
 from ctrl_envs.checks import one_of
 from ctrl_lab.analysis.labels import column_of, setting_names
-from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MEASURES, SHARE
+from ctrl_lab.analysis.measures import CONDITION_COLUMNS, MASTERIES, MEASURES, SHARE
 from ctrl_lab.analysis.results import Results
-from ctrl_lab.analysis.stats import interval, median_interval
+from ctrl_lab.analysis.stats import Interval, interval, median_interval
 from ctrl_lab.drawing import COLOURS, GREY, Plot, file_stem, legend, panels, words
 from ctrl_lab.planning.chart import Chart
 from ctrl_lab.planning.conditions import Run
@@ -42,7 +42,11 @@ def plot(name: str, chart: Chart, results: Results) -> Plot:
     """One point for each condition, and for each context if the chart names that column."""
     columns = [column for axis in AXES if (column := getattr(chart, axis))]
     table = results.contexts if "context" in columns else results.scores
-    table = table.reindex(columns=list(dict.fromkeys(["condition", "label", *columns, chart.y])))
+    if chart.y in MASTERIES and table["trials_to_mastery"].isna().all() and "old_trials_to_mastery" in table:
+        chart = chart.model_copy(update={"y": "old_trials_to_mastery"})
+    needed = ["condition", "label", "env_label", "earliest_mastery", *columns, chart.y]
+    table = table.reindex(columns=list(dict.fromkeys(needed)))
+    chart = _told_apart(chart, table)
     parts = list(table.groupby(chart.panel, sort=False, dropna=False)) if chart.panel else [("", table)]
     numeric = pd.api.types.is_numeric_dtype(table[chart.x]) and table[chart.x].notna().all()
     categories = list(dict.fromkeys(map(text, table[chart.x])))
@@ -75,17 +79,29 @@ def plot(name: str, chart: Chart, results: Results) -> Plot:
     return Plot(f"figure-{file_stem(name)}", chart.title or name, caption, figure)
 
 
+def _told_apart(chart: Chart, table: pd.DataFrame) -> Chart:
+    """An agent's name stands for its labels, where several of them would otherwise share one point."""
+    columns = [column for axis in AXES if (column := getattr(chart, axis))]
+    if table.groupby(columns, dropna=False)["label"].nunique().max() == 1:
+        return chart
+    return chart.model_copy(update={axis: "label" for axis in AXES if getattr(chart, axis) == "agent"})
+
+
 def _points(table: pd.DataFrame, chart: Chart) -> pd.DataFrame:
     keys = [
         table["condition"],
         table[chart.x],
         table[chart.colour].map(text) if chart.colour else [""] * len(table),
     ]
-    groups = table[chart.y].groupby([np.asarray(key) for key in keys], sort=False, dropna=False)
-    summarise: Any = median_interval if _counts_trials(chart) else interval
-    bounds = MEASURES[chart.y].bounds if chart.y in MEASURES else SHARE
-    rows = [(x, colour, *map(float, summarise(values).within(*bounds))) for (_, x, colour), values in groups]
+    groups = table.groupby([np.asarray(key) for key in keys], sort=False, dropna=False)
+    rows = [(x, colour, *map(float, _summarised(runs, chart))) for (_, x, colour), runs in groups]
     return pd.DataFrame(rows, columns=["x", "colour", "value", "low", "high"]).replace(np.inf, np.nan)
+
+
+def _summarised(runs: pd.DataFrame, chart: Chart) -> Interval:
+    if _counts_trials(chart):
+        return median_interval(runs[chart.y], runs["earliest_mastery"] if chart.y in MASTERIES else None)
+    return interval(runs[chart.y]).within(*(MEASURES[chart.y].bounds if chart.y in MEASURES else SHARE))
 
 
 def _counts_trials(chart: Chart) -> bool:

@@ -10,7 +10,17 @@ from matplotlib.lines import Line2D
 
 from ctrl_lab.analysis.measures import MASTERY
 from ctrl_lab.analysis.results import Results
-from ctrl_lab.drawing import GREY, WIDTH, Plot, draw_curve, file_stem, legend, panels, trial_axis
+from ctrl_lab.drawing import (
+    GREY,
+    WIDTH,
+    Plot,
+    draw_curve,
+    file_stem,
+    legend,
+    legend_entries,
+    panels,
+    trial_axis,
+)
 from ctrl_lab.report.styles import Styles, open_marker, shades, staggered
 
 MAX_ENVS, MAX_LINES, MAX_SETTINGS, MAX_CONTEXTS, MAX_BOUNDARIES = 16, 20, 8, 8, 16
@@ -31,7 +41,7 @@ def plots(results: Results, styles: Styles) -> Iterator[Plot]:
         rest = " Only a sample of the conditions is drawn, and curves.csv has them all." if sample else ""
         changes = _phase_changes(_of(results.phases, drawn))
         changes = changes.where(changes < drawn["budget"].iloc[0])
-        caption = "Means over seeds, with 95% bands. The dashed line is mastery."
+        caption = "Means over seeds, with 95% bands. The dashed line is the overall score that mastery needs."
         if changes.notna().to_numpy().any():
             caption += (
                 " Dotted lines mark changes of phase."
@@ -118,7 +128,7 @@ def _learning_curves(
         figure.set_figheight(2.9 + len(conditions) / 24)
         legend(figure, row, columns=6)
     else:
-        figure.legend(*row[0].get_legend_handles_labels(), loc="outside right center")
+        figure.legend((entries := legend_entries(row[0])).values(), list(entries), loc="outside right center")
     return figure
 
 

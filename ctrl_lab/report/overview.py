@@ -9,8 +9,10 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from ctrl_lab.analysis.leaderboard import mastery
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.drawing import Plot, panels
+from ctrl_lab.report import cells
 from ctrl_lab.report.styles import Styles
 
 MAX_ROWS, MAX_COLUMNS, MAX_GIVEN = 30, 20, 10
@@ -24,17 +26,32 @@ def fits(results: Results) -> bool:
     return board["label"].nunique() <= MAX_ROWS and board["env_label"].nunique() <= MAX_COLUMNS
 
 
+def by_family(conditions: pd.DataFrame) -> pd.DataFrame:
+    """One condition of each label."""
+    agents = conditions.drop_duplicates("label")
+    return agents.sort_values("family", key=lambda family: family.map(FAMILIES.index), kind="stable")
+
+
+def speed_heading(board: pd.DataFrame) -> str:
+    if "old_trials_to_mastery" not in board:
+        return "Trials to mastery"
+    mixed = board["trials_to_mastery"].notna().any()
+    return "Trials to mastery (old rule for runs before 0.5.0)" if mixed else "Trials to mastery (old rule)"
+
+
 def plot(results: Results, styles: Styles) -> Plot:
     board, conditions = results.leaderboard.query("seeds > 0"), results.conditions
-    agents = conditions.drop_duplicates("label").sort_values(
-        "family", key=lambda f: f.map(FAMILIES.index), kind="stable"
-    )
+    agents = by_family(conditions)
     labels = agents["label"].tolist()[:MAX_ROWS]
     ids = dict(conditions[["env_label", "env"]].to_numpy())
     envs = list(ids)[:MAX_COLUMNS]
     board = board[board["label"].isin(labels) & board["env_label"].isin(envs)]
-    records = [results.records[key] for key in agents["condition"][:MAX_ROWS]]
-    given = [[one.feedback, *one.advantages] if one.family != "reference" else [] for one in records]
+    given: list[list[str]] = [[] for _ in labels]
+    for row in conditions[
+        conditions["label"].isin(labels) & (conditions["family"] != "reference")
+    ].itertuples():
+        record = results.records[row.condition]
+        given[labels.index(row.label)] += [record.feedback, *record.advantages]
     kinds = list(
         dict.fromkeys([*(own[0] for own in given if own), *(kind for own in given for kind in own)])
     )[:MAX_GIVEN]
@@ -67,13 +84,13 @@ def plot(results: Results, styles: Styles) -> Plot:
     for tick in axes.get_xticklabels()[: len(kinds)]:
         tick.set(color="#666666")
     caption = (
-        "A coloured cell gives the median trials to mastery, which is a lasting test score of 0.95. A grey "
-        "cell gives the mean final balanced accuracy, where at least half of the runs fell short."
+        "A coloured cell gives the median trials to mastery. A grey cell gives the mean final balanced "
+        "accuracy, where at least half of the runs fell short."
         if by_speed
         else "Each cell gives the mean balanced test accuracy at the end of training."
     )
     caption += " Dots show what an agent is given."
-    if _marked(board).any():
+    if marked_rows(board).any():
         caption += " A star marks failed runs, or runs that ended before the last phase."
     caption += "" if fits(results) else " Only the first agents and environments are shown."
     return Plot("overview", "Agents by tasks", caption, figure)
@@ -81,7 +98,7 @@ def plot(results: Results, styles: Styles) -> Plot:
 
 def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: tuple[int, int]) -> bool:
     """Returns whether the colours show speed. If no agent reached mastery, they show accuracy."""
-    trials, accuracy = (board[name].to_numpy(float) for name in ("trials_to_mastery", "balanced_accuracy"))
+    trials, accuracy = mastery(board).to_numpy(), board["balanced_accuracy"].to_numpy(float)
     mastered = np.isfinite(trials) & (board["family"] != "reference").to_numpy()
     values, filled = np.full((2, *shape), np.nan)
     if by_speed := bool(mastered.any()):
@@ -96,10 +113,10 @@ def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: 
     scale = SCALE.reversed() if by_speed else SCALE
     mesh = axes.pcolormesh(*edges, values, cmap=scale, norm=norm, edgecolors="white", linewidth=1)
     for row, column, fast, count, score, marked in zip(
-        *place, mastered, trials, accuracy, _marked(board), strict=True
+        *place, mastered, trials, accuracy, marked_rows(board), strict=True
     ):
         dark = np.isfinite(values[row, column]) and np.mean(scale(norm(values[row, column]))[:3]) < 0.52
-        text = (f"{count:,.0f}" if fast else f"{score:.2f}") + ("*" if marked else "")
+        text = cells.outcome(count if fast else np.inf, score) + ("*" if marked else "")
         colour = "white" if dark else "black" if fast else "#555555"
         axes.text(
             column,
@@ -119,7 +136,7 @@ def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: 
         pad=0.01,
         anchor=(1, 1),
     )
-    bar.set_label("Trials to mastery" if by_speed else "Balanced accuracy", fontsize=7)
+    bar.set_label(speed_heading(board) if by_speed else "Balanced accuracy", fontsize=7)
     bar.outline.set_visible(False)
     if by_speed:
         bar.ax.xaxis.set(
@@ -130,7 +147,7 @@ def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: 
     return by_speed
 
 
-def _marked(board: pd.DataFrame) -> np.ndarray:
+def marked_rows(board: pd.DataFrame) -> np.ndarray:
     return ((board["failed"] > 0) | (board["note"] != "")).to_numpy()
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from agents.atomic import replacing
 from ctrl_lab import papers
+from ctrl_lab.analysis.leaderboard import mastery
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.analysis.stats import interval
@@ -35,7 +36,7 @@ TABLES = (
     "curricula",
     "failures",
 )
-MAX_ROWS = 300
+MAX_ROWS, FIGURES = 300, "figures"
 REDRAWN = ("curves-[0-9]*-*.p[nd][gf]", "sweep-[0-9]*-*.p[nd][gf]")  # their numbers change as runs are added
 REPEATED = ["family", "schedule", "budget", "role"]  # left out of the longest file; summary.csv has them
 
@@ -58,7 +59,7 @@ def write_report(path: str | PathLike) -> Results:
             write_csv(table, folder.path / f"{name}.csv")
         if warning and not findings.claims:
             (folder.path / "claims.csv").unlink(missing_ok=True)
-        for stale in (path for pattern in REDRAWN for path in folder.path.glob(pattern)):
+        for stale in (path for pattern in REDRAWN for path in (folder.path / FIGURES).glob(pattern)):
             stale.unlink()
         page = template("report.html").render(
             title=title,
@@ -66,7 +67,7 @@ def write_report(path: str | PathLike) -> Results:
             results=results,
             findings=findings,
             claims=claims,
-            answers=list(answers(results.comparisons)),
+            answers=answers(results),
             figures=[save_plot(plot, folder.path) for plot in _plots(results, findings)],
             versions=_versions(results),
             limit=MAX_ROWS,
@@ -99,6 +100,7 @@ def _plots(results: Results, findings: Findings) -> list[Plot]:
 
 
 def save_plot(plot: Plot, folder: Path) -> dict[str, Any]:
+    (folder := folder / FIGURES).mkdir(exist_ok=True)
     for kind in ("png", "pdf"):
         with replacing(folder / f"{plot.name}.{kind}") as partial:
             plot.figure.savefig(partial, format=kind)
@@ -122,5 +124,12 @@ def _versions(results: Results) -> list[str]:
 def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("ctrl_lab.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.globals.update(interval=interval, cells=cells, MEASURES=MEASURES, QUESTIONS=QUESTIONS)
+    environment.globals.update(
+        interval=interval,
+        cells=cells,
+        MEASURES=MEASURES,
+        QUESTIONS=QUESTIONS,
+        mastery=mastery,
+        speed_heading=overview.speed_heading,
+    )
     return environment.get_template(name)

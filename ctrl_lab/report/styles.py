@@ -1,4 +1,4 @@
-"""An agent has one colour and one marker in every figure. Its settings are shades of that colour."""
+"""An agent has one colour and one marker in every figure, and its other settings get further ones."""
 
 import zlib
 from itertools import cycle, islice
@@ -23,6 +23,7 @@ COLOURS = {
     **{"random": "#999999", "majority": "#555555", "memoryless": "#BBAA88"},
 }
 OWN_COLOURS = ("#994455", "#EE3377", "#999933", "#225555", "#9966FF", "#00CC77")
+SPARE_COLOURS = ("#000000", "#E69F00", "#00DDDD", "#FF44FF", "#66DD00", "#0000FF", "#FF0000")
 MARKERS = "osD^v<>ph*X"
 Styles = dict[str, dict[str, Any]]
 
@@ -50,11 +51,13 @@ def agent_colours(conditions: pd.DataFrame) -> dict[str, str]:
 def label_styles(conditions: pd.DataFrame) -> Styles:
     """By condition. Those with the same label, in different environments, look alike."""
     colours, styles = agent_colours(conditions), {}
+    spare = [colour for colour in SPARE_COLOURS if colour not in colours.values()]
     for agent, own in conditions.drop_duplicates("label").groupby("agent", sort=False):
         first = list(dict.fromkeys([*COLOURS, *colours])).index(agent)
-        for place, (row, colour) in enumerate(
-            zip(own.itertuples(), shades(colours[agent], len(own)), strict=True)
-        ):
+        palette = shades(colours[agent], len(own))
+        if len(own) - 1 <= len(spare):  # otherwise it is a long sweep, whose order matters more
+            palette, spare = [colours[agent], *spare[: len(own) - 1]], spare[len(own) - 1 :]
+        for place, (row, colour) in enumerate(zip(own.itertuples(), palette, strict=True)):
             line = {"linestyle": ":"} if row.family == "reference" else {}
             styles[row.label] = open_marker(first + place, colour) | line | {"label": row.label}
     return {key: styles[label] for key, label in conditions["label"].items()}

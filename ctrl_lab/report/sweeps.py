@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctrl_lab.analysis.labels import column_of, setting_names
-from ctrl_lab.analysis.measures import MEASURES
+from ctrl_lab.analysis.measures import MASTERIES, MEASURES
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.drawing import GREY, Plot, file_stem, legend, panels, plain_ticks, words
 from ctrl_lab.report.cells import text
@@ -50,7 +50,9 @@ def plots(results: Results) -> Iterator[Plot]:
 
 def _draw(lines: list[tuple[Any, pd.DataFrame]], x: str, colour: str, title: str) -> Any:
     first = lines[0][1]
-    measures = [name for name in ("balanced_accuracy", "trials_to_mastery") if first[name].notna().any()]
+    measures = [
+        name for name in ("balanced_accuracy", *MASTERIES) if name in first and first[name].notna().any()
+    ]
     figure, [row] = panels(1, len(measures), 2.7 + 0.45 * bool(title), 3.6 * len(measures), sharex=True)
     never = 2.5 * first["budget"].iloc[0]
     for place, ((values, own), shade) in enumerate(zip(lines, shades(colour, len(lines)), strict=True)):

@@ -38,7 +38,9 @@ class TestPass:
         self.contexts = chunk.contexts[self._steps].astype(int)
         self._switched = _after_a_switch(chunk.contexts, chunk.sequence_starts, starts)[self._steps]
         types = np.asarray(self.task.trial_types(observations, chunk.contexts.astype(int)), str)[self._steps]
-        self._type_names, self._types = np.unique(types, return_inverse=True)
+        names, places = np.unique(types, return_inverse=True)
+        self.type_names = sorted(filter(None, names.tolist()), key=_natural_order)
+        self._types = np.array([[*self.type_names, ""].index(name) for name in names], int)[places]
         episode = starts.cumsum() - 1
         step = np.arange(len(episode)) - np.flatnonzero(starts)[episode]
         self.in_bulk = bool(plain(env)) and not _joins_episodes(chunk, episode, self._steps)
@@ -131,19 +133,18 @@ class TestPass:
         """Rows: sequences in the context of the one before, and sequences after a switch."""
         return self._tally(self._switched + 1, 3, answers)[1:]
 
-    def by_type(self, answers: Answers) -> dict[str, np.ndarray]:
-        counts = self._tally(self._types, len(self._type_names), answers)
-        found = {
-            name: own
-            for name, own in zip(self._type_names.tolist(), counts, strict=True)
-            if name and own.any()
-        }
-        return dict(sorted(found.items(), key=lambda item: re.sub(r"\d+", lambda n: n[0].zfill(9), item[0])))
+    def by_type(self, answers: Answers) -> np.ndarray:
+        """A row for each of `type_names`. Trials without a type are left out."""
+        return self._tally(self._types, len(self.type_names) + 1, answers)[:-1]
 
     def _tally(self, groups: np.ndarray, size: int, answers: Answers) -> np.ndarray:
         actions, right = len(self.task.actions), answers.responses == answers.targets
         cells = (groups[answers.trials] * actions + answers.targets) * 2 + right
         return np.bincount(cells, minlength=size * actions * 2).reshape(size, actions, 2)
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
 
 def _joins_episodes(chunk: Chunk, episode: np.ndarray, trial_steps: np.ndarray) -> bool:

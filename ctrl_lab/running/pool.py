@@ -13,6 +13,7 @@ import joblib
 from joblib.externals.loky import get_reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 lazy from distributed import Client, KilledWorker
+lazy from distributed.comm.core import CommClosedError
 
 from ctrl_lab.running.options import RunOptions
 
@@ -36,7 +37,17 @@ def open_pool(options: RunOptions) -> Iterator[Pool]:
         with Client(options.scheduler, timeout=10) as client:
             client.wait_for_workers(1, PATIENCE)
             size, executor = sum(client.nthreads().values()), client.get_executor(pure=False)
-            yield Pool(size, lambda _: executor, KilledWorker, lambda: client.wait_for_workers(1, PATIENCE))
+            try:
+                yield Pool(
+                    size, lambda _: executor, KilledWorker, lambda: client.wait_for_workers(1, PATIENCE)
+                )
+            except Exception as error:
+                if client.status == "running" and not isinstance(error, CommClosedError):
+                    raise
+                raise ConnectionError(
+                    f"the Dask scheduler at {options.scheduler} has gone away. "
+                    "Finished runs are kept, and the same command goes on from them."
+                ) from error
     elif options.jobs == 1 and not options.isolate:
         yield Pool(1)
     else:

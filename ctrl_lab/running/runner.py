@@ -111,6 +111,7 @@ class ActiveRun:
         self.condition, self.seed, self.seconds = condition, seed, 0.0
         self.probe_trials: list[int] = []
         self.counts: list[np.ndarray] = []
+        self.type_counts: list[np.ndarray] = []
         self.settled_counts: list[np.ndarray] = []
         self.tracks: dict[str, list[float]] = {}
         if condition.record.agent not in AGENTS or condition.env.customised:
@@ -171,6 +172,7 @@ class ActiveRun:
             *((self.test_pass() if at else test).answers(agent) for at, agent in enumerate(agents) if agent),
         ]
         self.counts.append(test.by_context(self.answers))
+        self.type_counts.append(test.by_type(self.answers).sum(axis=1))
         self.settled_counts += map(test.by_context, settled)
         for name, value in self.condition.observer.each_probe(self.agent).items():
             self.tracks.setdefault(name, []).append(value)
@@ -195,7 +197,8 @@ class ActiveRun:
             after_phases=self.exits.after_phases,
             when_left=self.exits.when_left,
             by_switch=test.by_switch(self.answers).sum(axis=1),
-            by_type={name: counts.sum(axis=0) for name, counts in test.by_type(self.answers).items()},
+            by_type=dict(zip(test.type_names, self.type_counts[-1], strict=True)),
+            type_counts=np.array(self.type_counts),
             tracks=self.tracks,
             extras=self.condition.observer.at_end(self.agent),
             versions=_versions(),

@@ -39,6 +39,8 @@ def run(data: dict[str, Any], record: ConditionRecord) -> dict[str, Any]:
         ends = takewhile(tested.__contains__, (start for _, start, _ in data["visits"][1:]))
         data["by_type"] = {f"{DISTANCE}{distance}": own for distance, own in by_distance if any(own)}
         data["after_phases"] = [counts[tested.index(end)] for end in ends]
+    if data["format_version"] <= 2:
+        data["type_counts"] = None
     return data
 
 

@@ -14,7 +14,7 @@ from ctrl_envs import Curriculum, Phase
 from ctrl_envs.clock import Visit
 from ctrl_envs.data import as_plain
 
-FIRST_PROBE = 8
+FIRST_PROBE, PROBES_PER_DOUBLING = 8, 4
 RUNNER = "ctrl_lab.running.runner"
 ENV = "env."
 """Goes before the name of an environment's option, wherever that is listed with the agent's settings."""
@@ -32,6 +32,17 @@ def apart(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The inverse of `qualified`."""
     options = {name.removeprefix(ENV): value for name, value in values.items() if name.startswith(ENV)}
     return options, {name: value for name, value in values.items() if not name.startswith(ENV)}
+
+
+def probe_schedule(trials: int, probes: int, per_doubling: int = PROBES_PER_DOUBLING) -> list[int]:
+    """Evenly spaced tests, and trials 8, 10, 12, 14, 16, 20 and so on for as long as those are finer."""
+    if not probes:
+        return [trials]
+    even = np.linspace(0, trials, probes + 1).round().astype(int).tolist()
+    doublings = (FIRST_PROBE << n for n in count())
+    growing = (*range(start, 2 * start, start // per_doubling) for start in doublings)
+    end = min(trials, per_doubling * (trials // probes))
+    return sorted({*even, *takewhile(lambda trial: trial < end, growing)})
 
 
 class Part(BaseModel):
@@ -109,12 +120,8 @@ class ConditionRecord(BaseModel):
 
     @cached_property
     def regular_probes(self) -> list[int]:
-        """The trials of the tests that every curriculum has: evenly spaced ones, and doubling ones before."""
-        if not self.probes:
-            return [self.trials]
-        even = np.linspace(0, self.trials, self.probes + 1).round().astype(int).tolist()
-        early = takewhile((self.trials // self.probes).__gt__, (FIRST_PROBE << n for n in count()))
-        return sorted({*even, *early})
+        """The trials of the tests that every curriculum has."""
+        return probe_schedule(self.trials, self.probes)
 
     @cached_property
     def before_search(self) -> Self:
@@ -163,6 +170,8 @@ class RunRecord:
     """The last test, for sequences that repeat the context and for those after a switch."""
     by_type: dict[str, np.ndarray]
     """The last test, by type of trial."""
+    type_counts: np.ndarray | None
+    """Of shape (test, type, 2), with the types of `by_type`. Releases before 0.5.0 did not store it."""
     tracks: dict[str, list[float]]
     extras: dict[str, Any]
     """What an observer noted at each test, and at the end."""
@@ -183,7 +192,7 @@ class RunRecord:
 
     @classmethod
     def from_json(cls, data: dict[str, Any], condition: ConditionRecord) -> Self:
-        shape = -1, len(condition.contexts), len(condition.actions), 2
+        shape, types = (-1, len(condition.contexts), len(condition.actions), 2), data["type_counts"]
         counts = {name: np.array(flat, np.int32).reshape(shape) for name, flat in data["counts"].items()}
         converted: dict[str, Any] = {name: np.array(data[name]) for name in ("probe_trials", "by_switch")} | {
             "by_type": {name: np.array(own) for name, own in data["by_type"].items()},
@@ -192,6 +201,7 @@ class RunRecord:
             "visits": [Visit(*visit) for visit in data["visits"]],
             "counts": counts["in-order"],
             "settled_counts": counts.get("settled"),
+            "type_counts": None if types is None else np.array(types, np.int32).reshape(len(types), -1, 2),
             "when_left": {context: np.array(then) for context, then in data["when_left"]},
         }
         return cls(**{field.name: (data | converted)[field.name] for field in fields(cls)})

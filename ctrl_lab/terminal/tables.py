@@ -2,37 +2,36 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import ctrl_envs
-from ctrl_lab.analysis.measures import MEASURES
+from ctrl_lab.analysis.leaderboard import mastery
 from ctrl_lab.analysis.results import Results
 from ctrl_lab.papers.findings import no_verdict
 from ctrl_lab.report import cells
+from ctrl_lab.report.overview import by_family, marked_rows, speed_heading
 from ctrl_lab.terminal.printing import console, print_table
 
-MAX_ROWS = 60
+MAX_ROWS, MAX_COLUMNS, MAX_WARNINGS = 16, 5, 2  # for one screen
 
 
 def closing_table(results: Results) -> None:
-    claims = results.folder / "claims.csv"
+    claims, board = results.folder / "claims.csv", results.leaderboard
     if "paper" in results.requests and claims.exists():
-        rows = [
-            (
-                row.claim,
-                cells.number(row.measured),
-                row.threshold,
-                {True: "yes", False: "NO"}.get(row.holds, "no verdict"),
-            )
-            for row in pd.read_csv(claims).itertuples()
-        ]
-        print_table("Claims", ["Claim", "Measured", "Threshold", "Holds"], rows)
-    else:
-        _print_leaderboard(results.leaderboard)
-        _print_curricula(results)
-    for warning in filter(None, [no_verdict(results), *results.warnings[:MAX_ROWS]]):
-        console().print(f"Warning: {warning}", soft_wrap=True)
-    console().print(f"Report: {(results.folder / 'report.html').resolve()}", soft_wrap=True)
+        _print_claims(pd.read_csv(claims))
+    elif len(curricula := _notable_curricula(results)):
+        _print_curricula(curricula)
+    elif board["env_label"].nunique() == 1:
+        _print_leaderboard(board)
+    elif len(board):
+        _print_overview(board, results.conditions)
+    warnings = list(filter(None, [no_verdict(results), *results.warnings]))
+    for warning in warnings[:MAX_WARNINGS]:
+        console().print(f"Warning: {warning}")
+    if len(warnings) > MAX_WARNINGS:
+        console().print(f"The report has all {len(warnings)} warnings.")
+    console().print(f"Report: {results.folder / 'report.html'}", soft_wrap=True)
 
 
 def print_fits(fits: Any) -> None:
@@ -41,7 +40,7 @@ def print_fits(fits: Any) -> None:
         for row in fits.models.itertuples()
     ]
     print_table("Nats a held-out choice, lowest first", ["Agent", "Mean", "Interval", "Best for"], rows)
-    console().print(f"Report: {(fits.folder / 'report.html').resolve()}", soft_wrap=True)
+    console().print(f"Report: {fits.folder / 'report.html'}", soft_wrap=True)
 
 
 def print_comparison(table: pd.DataFrame) -> None:
@@ -52,37 +51,82 @@ def print_comparison(table: pd.DataFrame) -> None:
         print_table(cells.heading(measure), headings, rows)
 
 
-def _print_curricula(results: Results) -> None:
-    """The leaderboards are enough for the few curricula that have ids of their own."""
+def _print_claims(claims: pd.DataFrame) -> None:
+    """Those that fail, since a paper has more claims than a screen has room for."""
+    if claims["holds"].isna().any():
+        return
+    console().print(f"{claims['holds'].sum()} of {len(claims)} claims hold.")
+    if rows := [
+        (row.claim, cells.number(row.measured), row.threshold) for row in claims.itertuples() if not row.holds
+    ]:
+        print_table("Claims that do not hold", ["Claim", "Measured", "Threshold"], rows)
+
+
+def _notable_curricula(results: Results) -> pd.DataFrame:
+    """The overview is enough for the few curricula that have ids of their own."""
     table, records = results.curricula, results.records
     notable = [key for key, one in records.items() if one.has_tuned_options or one.env not in ctrl_envs.ids()]
     chosen = table["condition"].isin(notable) | (table["rank"] > 3)
-    table = table[table["ranking"].isin(table.loc[chosen, "ranking"])].head(MAX_ROWS)
-    for _, part in table.groupby("ranking"):
-        rows = [
-            (
-                row.env_label,
-                cells.number(row.trials_to_mastery, "trials_to_mastery"),
-                *cells.against_interleaving(row),
-            )
-            for row in part.itertuples()
-        ]
-        headings = ["Curriculum", "Trials to mastery", "Over interleaving", "Interval", "Verdict"]
-        print_table(f"Curricula for {part['label'].iloc[0]}, fastest first", headings, rows)
+    return table[table["ranking"].isin(table.loc[chosen, "ranking"])]
 
 
-def _print_leaderboard(board: Any) -> None:
-    measures = ["balanced_accuracy", "trials_to_mastery", "forgetting", "seconds"]
-    for env, conditions in board.head(MAX_ROWS).groupby("env_label", sort=False):
-        rows = [
-            (
-                row["label"] + (f"\n  ({row['note']})" if row["note"] else ""),
-                row["given"],
-                f"{row['seeds']}" + (f" ({row['failed']} failed)" if row["failed"] else ""),
-                *(cells.number(row[name], name) for name in measures),
-            )
-            for row in conditions.to_dict("records")
-        ]
-        print_table(env, ["Agent", "Given", "Seeds", *(MEASURES[name].label for name in measures)], rows)
-    if len(board) > MAX_ROWS:
-        console().print(f"These are {MAX_ROWS} of {len(board)} conditions. leaderboard.csv has them all.")
+def _print_curricula(table: pd.DataFrame) -> None:
+    rows = [
+        (
+            row.label if row.rank == 1 else "",
+            row.env_label.replace("-v0", ""),
+            cells.number(trials, "trials_to_mastery"),
+            *cells.against_interleaving(row),
+        )
+        for row, trials in zip(table.itertuples(), mastery(table), strict=True)
+    ]
+    headings = ["Agent", "Curriculum", "Median", "Ratio", "Interval", "Verdict"]
+    _print_first(f"{speed_heading(table)} under each curriculum, against interleaving", headings, rows)
+
+
+def _print_leaderboard(board: pd.DataFrame) -> None:
+    rows = [
+        (
+            row.label + ("*" if marked else ""),
+            row.seeds,
+            cells.number(trials, "trials_to_mastery"),
+            *map(cells.number, (row.balanced_accuracy, row.forgetting)),
+        )
+        for row, trials, marked in zip(board.itertuples(), mastery(board), marked_rows(board), strict=True)
+    ]
+    headings = ["Agent", "Seeds", speed_heading(board), "Balanced accuracy", "Forgetting"]
+    _print_first(board["env_label"].iloc[0], headings, rows)
+    _explain_marks(board)
+
+
+def _print_overview(board: pd.DataFrame, conditions: pd.DataFrame) -> None:
+    """The report's first picture, as text."""
+    speeds = mastery(board).mask(board["family"] == "reference", np.inf)
+    shown = {
+        (row.label, row.env_label): cells.outcome(trials, row.balanced_accuracy) + ("*" if marked else "")
+        for row, trials, marked in zip(board.itertuples(), speeds, marked_rows(board), strict=True)
+    }
+    envs = conditions["env_label"].unique()
+    rows = [
+        (label, *(shown.get((label, env), "") for env in envs[:MAX_COLUMNS]))
+        for label in by_family(conditions)["label"]
+    ]
+    headings = [env.replace("-v0", "").replace("-", "\n", 1) for env in envs[:MAX_COLUMNS]]
+    title = "Final balanced accuracy"
+    if np.isfinite(speeds).any():
+        title = f"{speed_heading(board)}, or else the final balanced accuracy"
+    _print_first(title, ["Agent", *headings], rows)
+    if len(envs) > MAX_COLUMNS:
+        console().print(f"These are the first {MAX_COLUMNS} of {len(envs)} environments.")
+    _explain_marks(board)
+
+
+def _print_first(title: str, headings: list[str], rows: list[Any]) -> None:
+    print_table(title, headings, rows[:MAX_ROWS])
+    if len(rows) > MAX_ROWS:
+        console().print(f"These are the first {MAX_ROWS} of {len(rows)} rows.")
+
+
+def _explain_marks(board: pd.DataFrame) -> None:
+    if marked_rows(board).any():
+        console().print("* Some runs failed, or ended before the last phase.")
