@@ -84,7 +84,7 @@ def test_a_results_folder_gives_the_tables_that_it_gave(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "results", tmp_path / "results")
     assert len(ctrl_lab.load(folder).summary) == 8
     main(["report", str(folder)])
-    assert (folder / "figure-small.png").exists()
+    assert (folder / "figures" / "figure-small.png").exists()
     for name in ("summary.csv", "curves.csv"):
         then, now = pd.read_csv(FORMAT_1 / "results" / name), pd.read_csv(folder / name)
         assert now["env_label"].str.endswith(" test_order=training").all()
@@ -96,6 +96,8 @@ def test_a_results_folder_gives_the_tables_that_it_gave(tmp_path):
 def same_tables(then, now):
     for table in then.glob("*.csv"):
         old = pd.read_csv(table)
+        if then.parent.name == "format-2" and table.name != "search.csv":  # mastery by the old rule
+            old = old.rename(columns=lambda name: name.replace("trials_to_mastery", "old_trials_to_mastery"))
         pd.testing.assert_frame_equal(pd.read_csv(now / table.name)[old.columns], old)
 
 

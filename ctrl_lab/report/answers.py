@@ -52,7 +52,7 @@ QUESTIONS = {
 EFFECTS = {
     "forgetting": {"higher": "raised forgetting", "lower": "lowered forgetting"},
     **{speed: {"higher": "delayed mastery", "lower": "brought mastery sooner"} for speed in SPEEDS},
-    "area_under_curve": {"higher": "raised the learning curve", "lower": "lowered the learning curve"},
+    "area_under_curve": {"higher": "sped up learning", "lower": "slowed learning"},
     "balanced_accuracy": {"higher": "raised the final accuracy", "lower": "lowered the final accuracy"},
 }
 
@@ -60,10 +60,13 @@ EFFECTS = {
 def answers(results: Results) -> list[str]:
     """Who learned, then the clear differences, then where learning failed, then what showed no difference."""
     board = results.leaderboard.query("seeds > 0").set_index("condition").rename_axis(None)
-    possible = [results.records[key].ideal_accuracy >= MASTERY for key in board.index]
-    board = board.assign(trials=mastery(board)[possible], place=board["env_label"].str.replace("-v0", ""))
-    if (learners := board[board["family"] != "reference"]).empty:
+    if (board["family"] == "reference").all():
         return []
+    possible = [results.records[key].ideal_accuracy >= MASTERY for key in board.index]
+    shares_id = board.groupby("env")["env_label"].transform("nunique") > 1
+    places = board["env_label"].where(shares_id, board["env"]).str.replace("-v0", "")
+    board = board.assign(trials=mastery(board)[possible], place=places)
+    learners = board[board["family"] != "reference"]
     effects, open_questions = [], []
     for kind, question in QUESTIONS.items():
         rows = results.comparisons[results.comparisons["comparison"] == kind]
@@ -120,7 +123,8 @@ def _effect(question: Question, rows: pd.DataFrame, board: pd.DataFrame) -> tupl
         sentence += f", and did the opposite in {opposite}"
     middle = clear.iloc[(len(clear) - 1) // 2]  # the largest would flatter the finding
     example = _example(measure, board.loc[middle["condition"]], board.loc[middle["other_condition"]])
-    return shares[measure, verdict], f"{sentence}. {'For example' if len(clear) > 1 else 'There'}, {example}."
+    opening = "For example" if len(clear) > 1 else "That is"
+    return shares[measure, verdict], f"{sentence}. {opening}, {example}."
 
 
 def _example(measure: str, first: Any, second: Any) -> str:
@@ -132,7 +136,7 @@ def _example(measure: str, first: Any, second: Any) -> str:
     else:
         one, other = _outcome(first), _outcome(second)
     if first.place == second.place:
-        return f"{first.label} {one} on {first.place}, while {second.label} {other}"
+        return f"on {first.place}, {first.label} {one}, while {second.label} {other}"
     return f"{first.label} {one} on {first.place}, while on {second.place} it {other}"
 
 
@@ -156,12 +160,12 @@ def _who_fell_short(learners: pd.DataFrame, types: pd.DataFrame) -> Iterator[str
         yield f"{_listed(never)} did not reach mastery{where}."
     means = types[types["condition"].isin(short.index)].groupby(["condition", "type"])["accuracy"].mean()
     if len(failing := means[means < MASTERY_OF_EACH]):
-        overall = short["balanced_accuracy"].reindex(failing.index, level="condition")
-        key, name = (overall - failing).idxmax()
-        row: Any = short.loc[key]
+        best = short.loc[failing.index.unique("condition"), "balanced_accuracy"].idxmax()
+        row: Any = short.loc[best]
         yield (
-            f"Errors gathered on some types of trial. On {row.place}, {row.label} ended at an accuracy of "
-            f"{row.balanced_accuracy:.2f}, but scored {failing[key, name]:.2f} on “{name}” trials."
+            f"On {row.place}, {row.label} fell short of mastery with an overall accuracy of "
+            f"{row.balanced_accuracy:.2f}. It scored {failing[best].min():.2f} on trials of the type "
+            f"“{failing[best].idxmin()}”."
         )
 
 

@@ -152,7 +152,7 @@ def test_an_experiments_figure_is_drawn_and_drawn_again(tmp_path, keys):
     file = tmp_path / "mine.toml"
     file.write_text(f'env = "Trees-blocked-v0"\nagent = "pfc"\nset.maintenance = [0, 1]\n[figure]\n{keys}')
     ctrl_lab.run(file, out=tmp_path / "out", trials=40, probes=0, jobs=1)
-    figure = tmp_path / "out" / "figure-mine.png"
+    figure = tmp_path / "out" / "figures" / "figure-mine.png"
     first = figure.read_bytes()
     figure.unlink()
     main(["report", str(tmp_path / "out")])

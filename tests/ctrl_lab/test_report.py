@@ -1,7 +1,7 @@
-"""Mastery, names, and what the report says and draws."""
+"""Names, and what the report says and draws."""
 
-from dataclasses import replace
-from itertools import combinations
+import re
+from itertools import combinations, product
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -13,13 +13,14 @@ from matplotlib.text import Text
 
 import agents
 import ctrl_lab
-from ctrl_lab.analysis.measures import trials_to_mastery
+from ctrl_lab.cli import BENCHMARK, main
 from ctrl_lab.drawing import style
 from ctrl_lab.papers.findings import Findings
-from ctrl_lab.report import cells
+from ctrl_lab.planning.chart import Chart
+from ctrl_lab.report import cells, charts, curves
 from ctrl_lab.report.page import _plots
 from ctrl_lab.report.styles import label_styles
-from ctrl_lab.storage.records import ConditionRecord
+from ctrl_lab.terminal.tables import closing_table
 
 IDS = ["SocialHierarchy-blocked-v0", "SocialHierarchy-interleaved-v0"]
 
@@ -31,21 +32,10 @@ def results(tmp_path_factory):
     return ctrl_lab.run(env=IDS, agent=["mlp", "pfc", "ppo-pfc"], seeds=6, out=folder, **keys)
 
 
-@pytest.mark.parametrize(
-    ("right", "expected"),
-    [([50, 96, 94, 95, 100], 30), ([50, 100, 100, 100, 94], np.inf), ([95] * 5, 0), ([0, 0, 0, 0, 99], 40)],
-)
-def test_mastery_is_the_first_test_from_which_the_score_stays(results, right, expected):
-    counts = np.array([[[[100 - n, n], [100 - n, n]]] for n in right])
-    condition = ConditionRecord(**results.runs[0][1].condition.model_dump() | {"trials": 40, "probes": 4})
-    run = replace(results.runs[0][1], condition=condition, counts=counts, probe_trials=np.arange(0, 50, 10))
-    assert trials_to_mastery(run) == expected
-
-
-def test_early_tests_double_and_skip_what_one_vector_step_passes(results):
+def test_early_tests_skip_what_one_vector_step_passes(results):
     trials = results.curves.groupby("agent")["trial"].unique()
-    assert trials["pfc"][:8].tolist() == [0, 8, 16, 32, 64, 128, 256, 512]
-    assert trials["ppo-pfc"][:4].tolist() == [0, 32, 64, 128]
+    assert trials["pfc"][:8].tolist() == [0, 8, 10, 12, 14, 16, 20, 24]
+    assert trials["ppo-pfc"][:4].tolist() == [0, 32, 64, 96]
 
 
 def test_without_tests_there_is_no_mastery(tmp_path):
@@ -78,10 +68,60 @@ def test_the_page_opens_with_the_picture_and_the_supported_findings(results):
     opening = page[: page.index("<nav>")]
     assert "<table" not in opening
     assert 'alt="Agents by tasks"' in opening
+    findings = re.findall("<li>(.*?)</li>", opening)
+    assert 3 <= len(findings) <= 5
     verdicts = results.comparisons.query("measure == 'area_under_curve'")["verdict"].tolist()
-    assert f"Blocking lowered the learning curve in {verdicts.count('lower')} of 3 comparisons" in opening
-    assert "Blocking raised" not in opening
-    assert "targets, input layout, cue channels, built-in memory" in page
+    assert verdicts.count("lower") > verdicts.count("higher") == 0
+    assert any(sentence.startswith("Blocked training clearly slowed learning") for sentence in findings)
+    medians = {f"{trials:,.0f}" for trials in results.leaderboard["trials_to_mastery"]}
+    assert set() < set(re.findall(r"a median of ([\d,]+) trials", opening)) <= medians
+    assert not list(results.folder.glob("*.p[nd][gf]"))
+
+
+def test_the_two_averages_of_trials_have_two_names(results, capsys):
+    main(["compare", str(results.folder), "pfc", "mlp"])
+    assert "Trials to mastery, geometric mean" in capsys.readouterr().out
+
+
+def test_built_in_memory_is_marked_where_it_is_used_and_xdg_counts_as_gated(tmp_path, no_figures):
+    envs = ["Trees-blocked-v0", "OneTwoAX-interleaved-v0", "SocialHierarchy-cueonce-v0"]
+    results = ctrl_lab.run(env=envs, agent=["mlp", "pfc", "xdg"], seeds=1, trials=8, jobs=1, out=tmp_path)
+    marked = results.leaderboard.query("given.str.contains('built-in memory')")
+    assert set(zip(marked["agent"], marked["env"], strict=True)) == set(product(["pfc", "xdg"], envs[1:]))
+    assert set(results.comparisons.query("comparison == 'gating'")["agent"]) == {"pfc", "xdg"}
+
+
+def test_a_warning_comes_only_if_no_agent_gets_through_the_curriculum(tmp_path, no_figures):
+    keys = {"env": "OneTwoAX-shaping-v0", "seeds": 1, "trials": 2048, "probes": 0, "jobs": 1, "out": tmp_path}
+    [warning] = ctrl_lab.run(agent=["mlp", "random"], **keys).warnings
+    assert warning.startswith("mlp on OneTwoAX-shaping-v0: 1 of 1 runs ended in phase")
+    assert not ctrl_lab.run(agent="dopamine", **keys).warnings
+
+
+def test_the_summary_of_the_default_comparison_fits_one_screen(tmp_path, no_figures, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    closing_table(ctrl_lab.run(BENCHMARK, seeds=1, trials=8, probes=1, jobs=1))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 100
+    assert any(line.startswith("recurrent-ppo") for line in lines)
+
+
+class Mine(agents.find("majority")):
+    class Settings(agents.Settings):
+        style: str = "a"
+
+
+def test_the_settings_of_a_users_agent_can_be_told_apart(tmp_path, no_figures):
+    keys = {"env": IDS[1], "seeds": 1, "trials": 8, "probes": 1, "jobs": 1, "out": tmp_path}
+    results = ctrl_lab.run(agent=Mine, name="_pilot", set={"style": list("abcd")}, **keys)
+    labels, styles = results.conditions["label"].tolist(), label_styles(results.conditions)
+    colours = [np.array(to_rgb(one["color"])) for one in styles.values()]
+    assert min(np.linalg.norm(one - other) for one, other in combinations(colours, 2)) > 0.35
+    [axes] = charts.plot("mine", Chart(x="agent", y="test_accuracy"), results).figure.axes
+    assert sorted(tick.get_text() for tick in axes.get_yticklabels()) == labels
+    [legend] = next(curves.plots(results, styles)).figure.legends
+    assert [text.get_text() for text in legend.texts] == labels
 
 
 def test_users_name_their_conditions(tmp_path):
@@ -110,7 +150,7 @@ def test_an_agent_keeps_its_colour_and_a_sweep_is_ordered(results, sweep):
     assert alone.items() <= label_styles(results.conditions).items()
     lightness = [sum(to_rgb(one["color"])) for one in label_styles(sweep.conditions).values()]
     assert (np.diff(lightness) < 0).all()
-    assert (sweep.folder / "sweep-1-learning-rate.pdf").exists()
+    assert (sweep.folder / "figures" / "sweep-1-learning-rate.pdf").exists()
 
 
 @pytest.mark.parametrize("folder", ["results", "sweep"])
@@ -147,5 +187,5 @@ def test_episodes_of_a_task_that_reacts_score_the_same_side_by_side(name):
 
 def test_a_ratio_against_runs_without_mastery_is_shown_as_a_bound():
     keys = {"measure": "log2_trials_to_mastery", "mean": 8, "other_mean": 10, "unmastered": 0}
-    row = SimpleNamespace(**keys, other_unmastered=7, difference=-2, low=-2, high=-2)
-    assert cells.comparison(row) == ["256", "over 1,024", "under 0.25×", "at the same probes in all seeds"]
+    row = SimpleNamespace(**keys, other_unmastered=7, difference=-2, low=-3, high=-1)
+    assert cells.comparison(row) == ["256", "over 1,024", "under 0.25×", "0.12× to 0.5×"]

@@ -168,6 +168,23 @@ def test_a_small_cluster_is_used_and_a_run_that_kills_its_worker_is_listed(cli, 
     assert pd.read_csv(tmp_path / "results" / "summary.csv")["seed"].tolist() == [0, 2]
 
 
+def test_a_scheduler_that_goes_away_is_named_and_finished_runs_are_kept(tmp_path, tmp_path_factory):
+    arguments = "run", "--env", "Trees-blocked-v0", "--agent", "own:Guesser", "--seeds", "99", "--probes", "0"
+    with ExitStack() as command:
+        with ExitStack() as exits:
+            address = cluster(exits, tmp_path_factory.mktemp("cluster"), 1, "--nthreads", "1", "--no-nanny")
+            options = "--trials", "9", "--set", "pause=0.3", "--scheduler", address
+            process = subprocess.Popen(
+                [*TRAIN, *arguments, *options], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+            )
+            command.callback(process.kill)
+            wait_for(lambda: stored(tmp_path / "results"))
+        said = process.communicate(timeout=100)[1]
+    assert process.returncode == 2
+    assert f"error: the Dask scheduler at {address} has gone away. Finished runs are kept" in said
+    assert 0 < len(stored(tmp_path / "results")) < 99
+
+
 def test_what_one_job_imports_on_a_worker_leaves_other_runs_alone(cli, tmp_path, tmp_path_factory):
     """One library seeds numpy as it loads, while a run is under way, and the worker lacks another."""
     there = tmp_path_factory.mktemp("cluster")

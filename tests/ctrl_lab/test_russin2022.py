@@ -37,7 +37,7 @@ def test_the_papers_claims_hold(tmp_path):
     assert len(claims) == 20
     assert claims.loc[~claims["holds"], "claim"].tolist() == []
     for name in ("figure3", "figure4", "figure5", "face-map"):
-        assert (tmp_path / f"{name}.pdf").stat().st_size > 5000
+        assert (tmp_path / "figures" / f"{name}.pdf").stat().st_size > 5000
     next(tmp_path.glob("runs/*/seed-2007.json")).unlink()  # as if the command had been killed
     write_report(tmp_path)
     assert not (tmp_path / "claims.csv").exists()

@@ -58,7 +58,11 @@ def test_the_replication_of_one_network(tmp_path):
     ratios = speeds["measured"] / [stage.median for stage in design.STAGES]
     assert speeds["holds"].tolist() == ratios.between(1 / 1.3, 1.3).tolist()
     assert not claims.index.str.contains("dopamine agent").any()
-    assert len(list(tmp_path.glob("schroll-*.png"))) == len(list(tmp_path.glob("schroll-*.pdf"))) == 8
+    assert (
+        len(list(tmp_path.glob("figures/schroll-*.png")))
+        == len(list(tmp_path.glob("figures/schroll-*.pdf")))
+        == 8
+    )
 
     # The same network, trained by hand and scored by the environment's own clock.
     env = gym.make("OneTwoAX-shaping-v0")

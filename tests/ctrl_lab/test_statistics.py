@@ -1,12 +1,15 @@
 """Intervals and verdicts, in seeded simulations where the truth is known."""
 
+import warnings
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from ctrl_lab.analysis.comparisons import judged
-from ctrl_lab.analysis.stats import TABLE_ERROR, difference, interval, median_interval, seeds_needed
+from ctrl_lab.analysis.stats import difference, interval, median_interval, rank_sum_p
 
 SEEDS = [2, 3, 5, 20]
 SCORES = {
@@ -14,6 +17,7 @@ SCORES = {
     "counts": lambda rng, size: rng.binomial(192, 0.8, size) / 192,
     "at the ceiling": lambda rng, size: rng.binomial(192, 0.997, size) / 192,
     "solved or failed": lambda rng, size: rng.choice([0.5, 1], size),
+    "rare failure": lambda rng, size: rng.normal(0.98, 0.002, size) - 0.5 * (rng.random(size) < 0.15),
 }
 
 
@@ -29,28 +33,76 @@ def test_an_interval_is_that_of_the_t_test():
     np.testing.assert_allclose(interval(values)[1:], stats.ttest_1samp(values, 0).confidence_interval())
 
 
-@pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("scores", SCORES)
-@pytest.mark.parametrize("comparisons", [1, 10])
-def test_a_table_of_equal_conditions_rarely_has_a_verdict(seeds, scores, comparisons):
-    first, second = SCORES[scores](np.random.default_rng(seeds), (2, seeds, 20_000, comparisons))
-    _, low, high = interval(first - second, 1 - TABLE_ERROR / comparisons)
-    clear = (low > 1e-9) | (high < -1e-9)
-    given = clear & (seeds >= seeds_needed(comparisons))
-    assert given.any(axis=1).mean() <= 0.06
-    for cell in map(tuple, [*np.argwhere(clear)[:30], *np.argwhere(~clear)[:30]]):  # as the tables judge them
-        verdict = judged(pd.Series(first[:, *cell]), pd.Series(second[:, *cell]), comparisons)[-1]
-        assert (verdict in ("higher", "lower")) == given[cell]
+def has_verdict(first, second, comparisons, paired):
+    seeds = np.arange(len(second)) + (0 if paired else 100)
+    return judged(pd.Series(first), pd.Series(second, seeds), comparisons)[-1] in ("higher", "lower")
+
+
+@pytest.mark.parametrize("scores", ["normal", "solved or failed", "rare failure"])
+@pytest.mark.parametrize(
+    ("sizes", "paired"),
+    [((3, 3), True), ((7, 7), True), ((40, 40), True), ((3, 40), False), ((5, 10), False), ((7, 20), False)],
+)
+@pytest.mark.parametrize("comparisons", [1, 4])
+def test_at_most_one_table_in_twenty_calls_equal_agents_different(scores, sizes, paired, comparisons):
+    rng, tables = np.random.default_rng(sizes), 2000
+    first, second = (SCORES[scores](rng, (tables, comparisons, size)) for size in sizes)
+    if paired:  # some seeds are as easy for the one agent as for the other
+        second = np.where(rng.random(second.shape) < 0.3, first, second)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        t_test = stats.ttest_rel if paired else partial(stats.ttest_ind, equal_var=False)
+        suspects = np.argwhere(
+            t_test(first, second, axis=-1).pvalue < 0.05 / comparisons
+        )  # a verdict needs this
+    false = {
+        table
+        for table, row in suspects
+        if has_verdict(first[table, row], second[table, row], comparisons, paired)
+    }
+    assert len(false) / tables <= 0.05
+
+
+@pytest.mark.parametrize(("sizes", "comparisons"), [((5, 10), 4), ((5, 20), 4), ((6, 20), 10), ((4, 40), 1)])
+def test_the_exact_error_rate_for_runs_that_solve_or_fail(sizes, comparisons):
+    scores = [[1.0 * (np.arange(size) < solved) for solved in range(size + 1)] for size in sizes]
+    false = np.array([[has_verdict(a, b, comparisons, False) for b in scores[1]] for a in scores[0]])
+    assert false.any()
+    for share in np.linspace(0.05, 0.95, 19):
+        first, second = (stats.binom.pmf(np.arange(size + 1), size, share) for size in sizes)
+        assert first @ false @ second * comparisons <= 0.05
+
+
+def test_five_of_five_is_not_clearly_more_than_fourteen_of_twenty():
+    *_, low, high, _, verdict = judged(
+        pd.Series(np.ones(5)), pd.Series([1.0] * 14 + [0] * 6, range(9, 29)), 1
+    )
+    assert verdict == "no clear difference"
+    assert low <= 0 < high
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rank_sum_test_agrees_with_going_through_all_permutations(seed):
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(4, size=6), rng.integers(1, 5, size=4 + seed)
+    ranks = stats.rankdata([*first, *second])
+    expected = stats.permutation_test((ranks[:6], ranks[6:]), lambda a, _: a.sum(), n_resamples=np.inf)
+    assert rank_sum_p(first, second) == pytest.approx(expected.pvalue)
 
 
 def test_a_true_difference_gets_a_verdict_from_enough_seeds():
     first, second = (
-        pd.Series(np.random.default_rng(n).normal(mean, 0.03, 6)) for n, mean in enumerate((0.9, 0.5))
+        pd.Series(np.random.default_rng(n).normal(mean, 0.03, 200)) for n, mean in enumerate((0.9, 0.5))
     )
-    assert judged(first, second, 50)[-1] == "higher"
-    assert judged(second[:5], first[:5], 10)[-1] == "lower"
-    assert judged(first[:5], second[:5], 50)[-1] == "no verdict: needs 6 seeds"
-    assert judged(first[:2], second[:2], 1)[-1] == "no verdict: needs 3 seeds"
+    assert judged(first[:7], second[:7], 68)[-1] == judged(first, second, 10_000)[-1] == "higher"
+    assert judged(second[:5], first[:5], 5)[-1] == "lower"
+    assert judged(first[:5], second[:5], 6)[-1] == "no verdict: needs 6 seeds"
+    assert judged(first[:3], second[:3], 1)[-1] == "no verdict: needs 4 seeds"
+
+
+def test_pairing_finds_a_small_lead_on_seeds_that_vary_widely():
+    seeds, noise = np.random.default_rng(0).normal(size=(2, 12))
+    assert has_verdict(seeds + 0.1 + 0.01 * noise, seeds, 4, paired=True)
+    assert not has_verdict(seeds + 0.1 + 0.01 * noise, seeds, 4, paired=False)
 
 
 @pytest.mark.parametrize("seeds", [6, 9, 20])
