@@ -94,9 +94,10 @@ def test_a_results_folder_gives_the_tables_that_it_gave(tmp_path):
 
 
 def same_tables(then, now):
+    """Runs of format 2 keep their mastery, under the name of the old rule."""
     for table in then.glob("*.csv"):
         old = pd.read_csv(table)
-        if then.parent.name == "format-2" and table.name != "search.csv":  # mastery by the old rule
+        if then.parent.name == "format-2" and table.name not in ("search.csv", "older.csv"):
             old = old.rename(columns=lambda name: name.replace("trials_to_mastery", "old_trials_to_mastery"))
         pd.testing.assert_frame_equal(pd.read_csv(now / table.name)[old.columns], old)
 

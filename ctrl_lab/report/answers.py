@@ -97,9 +97,9 @@ def _who_learned(learners: pd.DataFrame) -> str:
         return f"{_listed([f'{first.label} mastered {first.place} in {_median(first)}', *rest])}."
     counts = mastered["label"].value_counts(sort=False)
     leaders, total = counts.index[counts == counts.max()], learners["place"].nunique()
-    share = f"all {total}" if counts.max() == total else f"{counts.max()} of the {total}"
-    sentence = f"{_listed(list(leaders))} mastered {share} environments"
-    return sentence + (", which no other agent did." if len(leaders) < learners["label"].nunique() else ".")
+    if counts.max() < total:
+        return f"{_listed(list(leaders))} mastered the most environments: {counts.max()} of {total}."
+    return f"{_listed(list(leaders))} mastered {'both' if total == 2 else f'all {total}'} environments."
 
 
 def _effect(question: Question, rows: pd.DataFrame, board: pd.DataFrame) -> tuple[float, str]:
