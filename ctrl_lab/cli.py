@@ -85,7 +85,7 @@ def benchmark(
     Args:
         agent: Agents to add. Each first gets the same search.
         env: The ids of the battery to run. By default, all.
-        seeds: Runs for each condition. By default, 7.
+        seeds: Runs for each condition. By default, 9.
         first_seed: The first run's seed. By default, 1000.
         out: The results folder.
     """
