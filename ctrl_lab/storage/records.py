@@ -15,6 +15,7 @@ from ctrl_envs.clock import Visit
 from ctrl_envs.data import as_plain
 
 FIRST_PROBE, PROBES_PER_DOUBLING = 8, 4
+FEW_PROBES = 8  # whoever asks for fewer wants to save time, so early tests then only double
 RUNNER = "ctrl_lab.running.runner"
 ENV = "env."
 """Goes before the name of an environment's option, wherever that is listed with the agent's settings."""
@@ -34,8 +35,8 @@ def apart(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return options, {name: value for name, value in values.items() if not name.startswith(ENV)}
 
 
-def probe_schedule(trials: int, probes: int, per_doubling: int = PROBES_PER_DOUBLING) -> list[int]:
-    """Evenly spaced tests, and trials 8, 10, 12, 14, 16, 20 and so on for as long as those are finer."""
+def probe_schedule(trials: int, probes: int, per_doubling: int) -> list[int]:
+    """Evenly spaced tests, and early ones such as 8, 10, 12, 14, 16 and 20 for as long as those are finer."""
     if not probes:
         return [trials]
     even = np.linspace(0, trials, probes + 1).round().astype(int).tolist()
@@ -121,7 +122,9 @@ class ConditionRecord(BaseModel):
     @cached_property
     def regular_probes(self) -> list[int]:
         """The trials of the tests that every curriculum has."""
-        return probe_schedule(self.trials, self.probes)
+        return probe_schedule(
+            self.trials, self.probes, 1 if self.probes < FEW_PROBES else PROBES_PER_DOUBLING
+        )
 
     @cached_property
     def before_search(self) -> Self:

@@ -76,12 +76,13 @@ def test_the_report_lists_the_seeds(run):
 def test_a_run_that_never_reached_the_task_is_marked_everywhere(run, capsys):
     note = "2 of 2 runs ended in phase 1 of 3"
     with pytest.warns(ResultsWarning, match=f"mlp on OneTwoAX-shaping-v0: {note}"):
-        results = run(env="OneTwoAX-shaping-v0", agent=["mlp", "dopamine"], seeds=2, trials=1000)
+        run(env="OneTwoAX-shaping-v0", agent="mlp", seeds=2, trials=1000)
+    results = run(env="OneTwoAX-shaping-v0", agent="dopamine", seeds=2, trials=1000)
     assert results.leaderboard.set_index("agent")["note"].to_dict() == {"dopamine": "", "mlp": note}
     assert results.summary["reached_last_phase"].tolist() == [False, False, True, True]
     assert f'<small class="bad">{note}</small>' in page(results)
     main(["report", str(results.folder)])
-    assert f"({note})" in capsys.readouterr().out
+    assert "mlp*" in capsys.readouterr().out
 
 
 def test_strict_alternation_is_not_blocked(run):

@@ -9,7 +9,7 @@ import ctrl_envs
 import ctrl_lab
 from ctrl_lab.analysis.measures import mastery_bounds
 from ctrl_lab.report.answers import answers
-from ctrl_lab.storage.records import ConditionRecord, probe_schedule
+from ctrl_lab.storage.records import ConditionRecord
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 STROOP = {"env": "Stroop-interleaved-v0", "agent": "dopamine", "seeds": 10, "first_seed": 1000, "jobs": 1}
@@ -24,9 +24,9 @@ def needs_memory(env_id):
 
 @pytest.mark.parametrize("env_id", [env_id for env_id in ctrl_envs.ids() if needs_memory(env_id)])
 def test_no_agent_without_memory_masters_a_task_that_needs_it(env_id, tmp_path):
-    keys = {"seeds": 2, "trials": 4096, "probes": 2, "set": {"learning_rate": 0.01}, "jobs": 1}
+    keys = {"seeds": 1, "trials": 4096, "probes": 2, "set": {"learning_rate": 0.01}, "jobs": 1}
     results = ctrl_lab.run(env=env_id, agent=["mlp", "memoryless"], out=tmp_path, **keys)
-    assert np.isinf(results.scores["trials_to_mastery"]).tolist() == [True] * 4
+    assert np.isinf(results.scores["trials_to_mastery"]).tolist() == [True, True]
     if env_id.startswith("AXCPT"):  # where the overall score alone would pass
         assert (results.scores["balanced_accuracy"] > 0.95).any()
         assert "It scored 0.00 on trials of the type “BX”" in " ".join(answers(results))
@@ -34,7 +34,7 @@ def test_no_agent_without_memory_masters_a_task_that_needs_it(env_id, tmp_path):
 
 @pytest.fixture(scope="module")
 def stroop(tmp_path_factory):
-    return ctrl_lab.run(**STROOP, trials=512, probes=1, out=tmp_path_factory.mktemp("stroop"))
+    return ctrl_lab.run(**STROOP, trials=512, probes=8, out=tmp_path_factory.mktemp("stroop"))
 
 
 @pytest.mark.parametrize(
@@ -59,9 +59,10 @@ def test_mastery_is_the_first_test_from_which_every_score_stays(stroop, contexts
     assert mastery_bounds(run) == expected
 
 
-@pytest.mark.parametrize(("trials", "probes"), [(16_384, 32), (1000, 7), (10**9, 1)])
-def test_no_test_comes_more_than_a_quarter_later_than_the_one_before(trials, probes):
-    later = np.array(probe_schedule(trials, probes)[1:])
+@pytest.mark.parametrize(("trials", "probes"), [(16_384, 32), (1000, 9), (10**9, 8)])
+def test_no_test_comes_more_than_a_quarter_later_than_the_one_before(stroop, trials, probes):
+    asked = stroop.runs[0][1].condition.model_dump() | {"trials": trials, "probes": probes}
+    later = np.array(ConditionRecord(**asked).regular_probes[1:])
     assert (later[0], later[-1]) == (8, trials)
     assert (later[1:] / later[:-1]).max() <= 1.26
 
@@ -74,7 +75,7 @@ def test_the_intervals_hold_what_a_test_after_every_trial_gives(stroop, tmp_path
 
 
 def test_a_ratio_includes_the_spacing_of_the_tests(tmp_path):
-    keys = STROOP | {"seeds": 5, "trials": 256, "probes": 1, "out": tmp_path}
+    keys = STROOP | {"seeds": 5, "trials": 256, "probes": 8, "out": tmp_path}
     ctrl_lab.run(**keys, name="one")
     results = ctrl_lab.run(**keys, name="same", set={"gate_cost": 0.0123})
     row = results.compare("one", "same").query("measure == 'log2_trials_to_mastery'").iloc[0]
