@@ -163,7 +163,9 @@ class Results:
         """Curricula that no agent got through, runs that an edit has outdated, and stray files."""
         lines, board = [], self.leaderboard
         passable = set(board.loc[board["note"] == "", "env_label"])
-        for row in board.query("note != ''").itertuples():
+        for row in board.query(
+            "note != '' and role == ''"
+        ).itertuples():  # a paper's controls are meant to fail
             record = self.records[row.condition]
             if (entered := phases_in_budget(record)) < len(record.phases):
                 lines.append(
