@@ -94,9 +94,8 @@ def _table(pairs: Iterable[Pair], scores: pd.DataFrame) -> pd.DataFrame:
 
     speeds = {speed: logarithm(scores[name]) for speed, name in SPEEDS.items() if name in scores}
     rounding = logarithm(mastery(scores)) - logarithm(scores["earliest_mastery"])
-    by_seed = scores.assign(**speeds, rounding=rounding, unmastered=np.isinf(mastery(scores))).set_index(
-        "seed"
-    )
+    unmastered = np.isinf(mastery(scores))
+    by_seed = scores.assign(**speeds, rounding=rounding, unmastered=unmastered).set_index("seed")
     rows_of, found = scores.groupby("condition").indices, []
     for kind, *keys in (pair for pair in pairs if pair[1] in rows_of and pair[2] in rows_of):
         runs = [by_seed.iloc[rows_of[key]] for key in keys]

@@ -64,14 +64,11 @@ class Results:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The summary, with never as infinity."""
-        table = self._table(
-            _summary, ["trials", *MEASURES, "earliest_mastery", "last_phase", "reached_last_phase"]
-        )
-        return (
-            table
-            if table["old_trials_to_mastery"].notna().any()
-            else table.drop(columns="old_trials_to_mastery")
-        )
+        columns = "trials", *MEASURES, "earliest_mastery", "last_phase", "reached_last_phase"
+        table = self._table(_summary, columns)
+        if table["old_trials_to_mastery"].isna().all():
+            del table["old_trials_to_mastery"]
+        return table
 
     @cached_property
     def overall_curves(self) -> pd.DataFrame:
@@ -163,9 +160,8 @@ class Results:
         """Curricula that no agent got through, runs that an edit has outdated, and stray files."""
         lines, board = [], self.leaderboard
         passable = set(board.loc[board["note"] == "", "env_label"])
-        for row in board.query(
-            "note != '' and role == ''"
-        ).itertuples():  # a paper's controls are meant to fail
+        unfinished = board.query("note != '' and role == ''")  # a paper's controls are meant to fail
+        for row in unfinished.itertuples():
             record = self.records[row.condition]
             if (entered := phases_in_budget(record)) < len(record.phases):
                 lines.append(

@@ -98,10 +98,8 @@ class EnvFactory:
         layout = self.paradigm.task.layout
         if layout.sequential or self.customised:
             return False
-        shown = Stream(self.paradigm, 0, "test").chunk.stimuli[0]
-        return not layout.cues or bool(
-            self.paradigm.task.observe(shown)[:, layout.indices(layout.cues)].any(1).all()
-        )
+        shown = self.paradigm.task.observe(Stream(self.paradigm, 0, "test").chunk.stimuli[0])
+        return not layout.cues or bool(shown[:, layout.indices(layout.cues)].any(axis=1).all())
 
     def make(self, split: str = "train") -> gym.Env:
         with located(self.name):
