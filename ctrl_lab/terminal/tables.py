@@ -71,17 +71,18 @@ def _notable_curricula(results: Results) -> pd.DataFrame:
 
 
 def _print_curricula(table: pd.DataFrame) -> None:
-    rows = [
-        (
-            row.label if row.rank == 1 else "",
-            row.env_label.replace("-v0", ""),
-            cells.number(trials, "trials_to_mastery"),
-            *cells.against_interleaving(row),
-        )
-        for row, trials in zip(table.itertuples(), mastery(table), strict=True)
-    ]
-    headings = ["Agent", "Curriculum", "Median", "Ratio", "Interval", "Verdict"]
-    _print_first(f"{speed_heading(table)} under each curriculum, against interleaving", headings, rows)
+    """As many agents' rankings as there is room for. Each takes three more lines than it has rows."""
+    rankings = [part for _, part in table.groupby("ranking")]
+    shown = max(1, np.count_nonzero(np.cumsum([len(part) + 3 for part in rankings]) <= MAX_ROWS + 3))
+    for part in rankings[:shown]:
+        rows = [
+            (row.env_label, cells.number(trials, "trials_to_mastery"), *cells.against_interleaving(row))
+            for row, trials in zip(part.itertuples(), mastery(part), strict=True)
+        ]
+        headings = ["Curriculum", speed_heading(table), "Over interleaving", "Interval", "Verdict"]
+        _print_first(f"Curricula for {part['label'].iloc[0]}, fastest first", headings, rows)
+    if shown < len(rankings):
+        console().print(f"The report has all {len(rankings)} rankings.")
 
 
 def _print_leaderboard(board: pd.DataFrame) -> None:
