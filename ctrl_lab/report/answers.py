@@ -52,7 +52,10 @@ QUESTIONS = {
 EFFECTS = {
     "forgetting": {"higher": "raised forgetting", "lower": "lowered forgetting"},
     **{speed: {"higher": "delayed mastery", "lower": "brought mastery sooner"} for speed in SPEEDS},
-    "area_under_curve": {"higher": "sped up learning", "lower": "slowed learning"},
+    "area_under_curve": {
+        "higher": "raised the accuracy during training",
+        "lower": "lowered the accuracy during training",
+    },
     "balanced_accuracy": {"higher": "raised the final accuracy", "lower": "lowered the final accuracy"},
 }
 
@@ -133,6 +136,8 @@ def _example(measure: str, first: Any, second: Any) -> str:
         other = f"lost {cells.share(second.forgetting)}"
     elif measure == "balanced_accuracy":
         one, other = (f"ended at an accuracy of {row.balanced_accuracy:.2f}" for row in (first, second))
+    elif measure == "area_under_curve":
+        one, other = (f"averaged {row.area_under_curve:.2f}" for row in (first, second))
     else:
         one, other = _outcome(first), _outcome(second)
     if first.place == second.place:

@@ -72,7 +72,10 @@ def test_the_page_opens_with_the_picture_and_the_supported_findings(results):
     assert 3 <= len(findings) <= 5
     verdicts = results.comparisons.query("measure == 'area_under_curve'")["verdict"].tolist()
     assert verdicts.count("lower") > verdicts.count("higher") == 0
-    assert any(sentence.startswith("Blocked training clearly slowed learning") for sentence in findings)
+    [blocking] = (one for one in findings if one.startswith("Blocked training clearly lowered the accuracy"))
+    blocked, interleaved = re.findall(r"averaged (\d\.\d\d)", blocking)
+    assert blocked < interleaved
+    assert {blocked, interleaved} <= {f"{area:.2f}" for area in results.leaderboard["area_under_curve"]}
     medians = {f"{trials:,.0f}" for trials in results.leaderboard["trials_to_mastery"]}
     assert set() < set(re.findall(r"a median of ([\d,]+) trials", opening)) <= medians
     assert not list(results.folder.glob("*.p[nd][gf]"))
