@@ -73,7 +73,7 @@ def _notable_curricula(results: Results) -> pd.DataFrame:
 def _print_curricula(table: pd.DataFrame) -> None:
     """As many agents' rankings as there is room for. Each takes three more lines than it has rows."""
     rankings = [part for _, part in table.groupby("ranking")]
-    shown = max(1, np.count_nonzero(np.cumsum([len(part) + 3 for part in rankings]) <= MAX_ROWS + 3))
+    shown = max(1, int((np.cumsum([len(part) + 3 for part in rankings]) <= MAX_ROWS + 3).sum()))
     for part in rankings[:shown]:
         rows = [
             (row.env_label, cells.number(trials, "trials_to_mastery"), *cells.against_interleaving(row))
