@@ -11,7 +11,7 @@ import numpy as np
 
 from agents.atomic import replacing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def write_archive(path: str | PathLike, tree: dict[str, Any]) -> None:

@@ -1,9 +1,9 @@
 """What all agents share: Stable-Baselines3's `learn`, `predict` and `save`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import gymnasium as gym
 import numpy as np
@@ -14,8 +14,8 @@ from agents.cursor import Cursor, CursorInCopies
 from agents.layers import Layers, draw, softmax
 from agents.registry import name_of
 from agents.settings import Settings
-from ctrl_envs import UNSCORED, Steps
-from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, signature, whole_number
+from ctrl_envs import UNSCORED, Steps, TaskEnv
+from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, signature, whole_number, with_keys
 lazy from agents.vector_env import SharedClockVectorEnv
 
 __all__ = ["Agent", "Layers", "Memory", "Settings"]
@@ -47,6 +47,10 @@ class Agent:
     """The settings that `tune` searches, each with a range such as "0.001..0.1" or a list of choices."""
     fitted: ClassVar[Mapping[str, Any]] = {}
     """The same for `fit`. A setting with a single value is held at it."""
+    changeable: ClassVar[Collection[str]] = ()
+    """The settings that `change` takes: those that are read where they are used, or in `apply_settings`."""
+    explores: ClassVar[bool] = True
+    """Whether its responses in training are drawn, and not always the preferred ones."""
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         self._settings = self.Settings.checked(settings)
@@ -74,7 +78,25 @@ class Agent:
 
     @settings.setter
     def settings(self, _: Any) -> None:
-        raise AttributeError("settings are fixed once an agent is made. Give them to agents.make(name, env).")
+        raise AttributeError("give settings to agents.make(name, env), or later to agent.change.")
+
+    def change(self, **settings: Any) -> Self:
+        """Change settings from now on. All that the agent has learned stays."""
+        given = with_keys(settings, self.Settings.model_fields, "setting")
+        new = self.Settings.checked(dict(self.settings) | given)
+        for name in given:
+            if name not in self.changeable and getattr(new, name) != getattr(self.settings, name):
+                valid = ", ".join(name for name in self.Settings.model_fields if name in self.changeable)
+                raise ValueError(
+                    f"{name} is fixed once {name_of(type(self))} is made. "
+                    f"The settings that its class lists as changeable are: {valid or 'none'}."
+                )
+        self._settings = new
+        self.apply_settings()
+        return self
+
+    def apply_settings(self) -> None:
+        """Called after `change`. Renew here whatever was worked out from the settings."""
 
     # Learning
 
@@ -87,9 +109,26 @@ class Agent:
             raise ValueError("learn needs one number of trials.")
         trials = whole_number(total_timesteps if trials is None else trials, "trials", 0, MAX_TRIALS)
         with self.cursor.resumed():
-            self.train(trials)
+            for count, feedback in self.cursor.stretches(trials):
+                if feedback:
+                    self.train(count)
+                else:
+                    self._perform(count)
         self.check_finite()
         return self
+
+    def _perform(self, trials: int) -> None:
+        """Without feedback the agent responds as in a test, so that no kind of learning goes on."""
+        cursor, core = self.cursor, cast(TaskEnv, self.env.unwrapped)
+        offset, goal = self.trials - core.stepped_trials, self.trials + trials
+        while self.trials < goal:
+            state = None if cursor.episode_start else cursor.memory or None
+            action, state = self.predict(cursor.observation, state, cursor.episode_start, not self.explores)
+            cursor.observation, _, terminated, truncated, _ = cursor.env.step(int(action))
+            cursor.memory, cursor.episode_start = state or (), terminated or truncated
+            self.trials = offset + core.stepped_trials
+            if cursor.episode_start:
+                cursor.observation, _ = cursor.env.reset()
 
     def train(self, trials: int) -> None:
         """One step at a time: choose, act, and learn from the outcome."""
@@ -166,6 +205,8 @@ class Agent:
 
     def make_vector_env(self, num_envs: int) -> gym.vector.VectorEnv:
         """Copies of the environment on one clock, for a `train` of your own. Call this in `__init__`."""
+        if self.cursor.withholds_feedback:
+            raise ValueError("a vector loop of your own would learn from a phase without feedback.")
         self.cursor = CursorInCopies(self.env, self.seed, num_envs)
         return SharedClockVectorEnv(self.cursor.envs)
 

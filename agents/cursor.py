@@ -12,7 +12,9 @@ from gymnasium.spaces import Box, Discrete
 
 from agents.wrappers import Watched, layout_of
 from ctrl_envs import Layout, TaskEnv, Timing
+from ctrl_envs.clock import NEVER, Clock
 from ctrl_envs.env import Bookmark, plain
+from ctrl_envs.paradigm import Paradigm
 lazy from agents.vec_env import copies_of
 
 
@@ -47,6 +49,30 @@ class Cursor:
         if (layout := layout_of(self.env)) and self.watched:
             self.watched.rely_on_layout()
         return layout
+
+    @property
+    def clock(self) -> Clock | None:
+        """A copy of the clock as the agent left it, whoever has used the environment since."""
+        core = self.env.unwrapped
+        if self.bookmark is None or (paradigm := getattr(core, "paradigm", None)) is None:
+            return None
+        clock = Clock(paradigm)
+        clock.load_state_dict(self.bookmark["clock"])
+        return clock
+
+    @property
+    def withholds_feedback(self) -> bool:
+        return isinstance(core := self.env.unwrapped, TaskEnv) and core.paradigm.curriculum.withholds_feedback
+
+    def stretches(self, trials: int) -> Iterator[tuple[int, bool]]:
+        """These trials in parts, each with whether it has feedback. Answer each before asking for more."""
+        if not self.withholds_feedback:
+            yield trials, True
+            return
+        core: Any = self.env.unwrapped
+        goal = core.clock.trials + trials
+        while (clock := core.clock).trials < goal:
+            yield min(goal - clock.trials, clock.certain()), clock.phase.feedback
 
     @contextmanager
     def resumed(self) -> Iterator[None]:
@@ -108,6 +134,24 @@ class CursorInCopies(Cursor):
         super().__init__(env, seed)
         self.envs = copies_of(self.env, count, seed)
         self.envs.guarded = False  # the bookmark undoes whatever else is done to them
+        for phase in (
+            self.envs.core.paradigm.curriculum.phases if self.withholds_feedback and count > 1 else ()
+        ):
+            if phase.feedback and (phase.shortest or NEVER) < 2 * count:
+                raise ValueError(
+                    f"{count} copies learn only when all have feedback, and a phase has it for just "
+                    f"{phase.shortest} trials. Use fewer copies, as with n_envs=1."
+                )
+
+    def stretches(self, trials: int) -> Iterator[tuple[int, bool]]:
+        """Copies enter a phase one by one, so their learner asks `have_feedback` before each vector step."""
+        yield trials, True
+
+    def have_feedback(self) -> bool:
+        if not self.withholds_feedback:
+            return True
+        phases = self.envs.core.paradigm.curriculum.phases
+        return all(phases[index].feedback for index in self.envs.phases())
 
     @property
     def trials_per_step(self) -> int:
@@ -133,8 +177,8 @@ class CursorInCopies(Cursor):
 class StandInEnv(gym.Env):
     """The spaces of an environment that a file cannot bring back. An agent can predict, but not learn."""
 
-    def __init__(self, saved: dict[str, Any], reason: str) -> None:
-        self.saved, self.reason = saved, reason
+    def __init__(self, saved: dict[str, Any], reason: str, paradigm: Paradigm | None = None) -> None:
+        self.saved, self.reason, self.paradigm = saved, reason, paradigm
         self.observation_space = Box(saved["low"], saved["high"], dtype=saved["low"].dtype.type)
         self.action_space = Discrete(saved["actions"])
         self.layout = saved["layout"] and Layout(**saved["layout"])

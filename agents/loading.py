@@ -53,12 +53,14 @@ def _class_of(name: str) -> Any:
 
 
 def _rebuilt(saved: dict[str, Any]) -> gym.Env:
-    if saved["wrapped"]:
-        return StandInEnv(saved, "this agent learned through wrappers, or from no task of this suite.")
+    if "protocol" not in saved:
+        return StandInEnv(saved, "this agent learned from no task of this suite.")
     try:
         paradigm = Paradigm.from_data(saved["protocol"])
     except ValueError as error:
         return StandInEnv(saved, f"this agent's environment could not be built when it was loaded ({error}).")
+    if saved["wrapped"]:
+        return StandInEnv(saved, "this agent learned through wrappers.", paradigm)
     return TaskEnv(paradigm.task, paradigm.curriculum, saved["split"], test_order=saved["test_order"])
 
 

@@ -13,19 +13,28 @@ ADDED_OPTIONS = {"axes": 2, "rule": "cardinal"}  # tasks had these values before
 
 # What `dopamine` did before it had these settings. Today's defaults must not stand in for them.
 DOPAMINE_BEFORE = {
-    **{"first_trust": 1.0, "revaluation": 0.0, "least_trust": 1.0, "doubt": 27.0},
+    **{"value_decay": 0.0, "most_doubt": 0.0, "tolerance": 35.0, "forgiveness": 0.004},
+    **{"burst_gain": 1.0, "dip_gain": 1.0, "memory_noise": 0.0, "memory_decay": 0.0},
     # Format 1 had two slots, a cell for every term, and no limit on the terms that count.
     **{"slots": 2, "patience": 15.0, "bias_step": -0.6, "without_spare_slow": 0.3, "without_spare_fast": 0.7},
     **{"cells": 2**26, "span": 1024, "terms": 2**20, "faintest": 1e-5, "weakest": 1e-9, "slightest": 1e-3},
     **{"without_slow": 0.05, "without_fast": 0.3, "together": 1.0, "alone": 0.1, "crowding": 0.0},
     "novelty_weight": 5.0,
 }
+DOPAMINE_REMOVED = ("first_trust", "revaluation", "doubt", "least_trust")  # they acted on learning alone
 
 
 def saved_settings(saved: dict[str, Any]) -> dict[str, Any]:
-    """The settings under which an agent goes on as it did."""
-    dopamine = "novelty_steps" in saved["settings"] and "slots" in saved["state"]
-    return (DOPAMINE_BEFORE if dopamine else {}) | saved["settings"]
+    """The settings under which an agent responds as it did."""
+    if not _is_old_dopamine(saved):
+        return saved["settings"]
+    return DOPAMINE_BEFORE | {
+        name: v for name, v in saved["settings"].items() if name not in DOPAMINE_REMOVED
+    }
+
+
+def _is_old_dopamine(saved: dict[str, Any]) -> bool:
+    return saved["format_version"] <= 3 and "novelty_steps" in saved["settings"] and "slots" in saved["state"]
 
 
 def migrate_place(place: dict[str, Any], env: Any, version: int) -> None:
@@ -48,6 +57,8 @@ def migrate_state(saved: dict[str, Any], agent: Any) -> None:
         _from_format_1(saved, agent)
     if saved["format_version"] <= 2:
         _adam(saved["state"])
+    if _is_old_dopamine(saved):
+        saved["state"]["recent_errors"] = np.zeros(1)
 
 
 def _adam(state: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ from ctrl_envs.render import render
 from ctrl_envs.stream import Stream
 
 Seeds = Sequence[int | None]
+TRUNCATED = "TimeLimit.truncated"
 
 
 def make_vec_env(
@@ -89,6 +90,10 @@ class SharedClockVecEnv(VecEnv):
 
     @abstractmethod
     def _return_to(self, bookmark: Bookmark) -> None: ...
+
+    @abstractmethod
+    def phases(self) -> list[int]:
+        """The phase of each copy's step on display."""
 
     @property
     def clock(self) -> Clock:
@@ -209,6 +214,9 @@ class TaskVecEnv(SharedClockVecEnv):
                 self._copies.replace(copy, stream)
         self.core.follow(self.clock)
 
+    def phases(self) -> list[int]:
+        return [stream.phase_index for stream in self._copies.streams]
+
     def step_async(self, actions: np.ndarray) -> None:
         if self._clock is None:
             raise gym.error.ResetNeeded("call envs.reset() first.")
@@ -218,12 +226,12 @@ class TaskVecEnv(SharedClockVecEnv):
         rewards, truncations, *about = self._copies.step(self._actions)
         observations = self._copies.observations()
         infos = [
-            {"target": target, "context": context, "phase": phase, "TimeLimit.truncated": False}
-            for target, context, phase in zip(*(column.tolist() for column in about), strict=True)
+            {"target": target, "true_target": true, "context": context, "phase": phase, TRUNCATED: False}
+            for target, true, context, phase in zip(*(column.tolist() for column in about), strict=True)
         ]
         # The stream runs on through an episode's end, so the last observation is also the next one's first.
         for copy in truncations.nonzero()[0].tolist():
-            infos[copy] |= {"TimeLimit.truncated": True, "terminal_observation": observations[copy].copy()}
+            infos[copy] |= {TRUNCATED: True, "terminal_observation": observations[copy].copy()}
         return observations, rewards.astype(np.float32), truncations, infos
 
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
@@ -277,6 +285,9 @@ class WrappedVecEnv(SharedClockVecEnv, DummyVecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self.core.refuse_option(attr_name, value)
         DummyVecEnv.set_attr(self, attr_name, value, indices)
+
+    def phases(self) -> list[int]:
+        return [core.sync().phase_index for core in self._cores]
 
     def _restart_episodes(self) -> np.ndarray:
         return np.asarray(DummyVecEnv.reset(self))

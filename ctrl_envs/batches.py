@@ -18,7 +18,8 @@ def batches(env_id: str, trials: int, *, seed: int | None = None, **arguments: A
     """Endless batches of `trials` trials each, with the unscored steps among them, in order.
 
     They are the steps that `gym.make(env_id, **arguments)` shows after `reset(seed=seed)` to a learner that
-    is always right. A phase that ends on performance therefore ends as early as it can.
+    is always right. A phase that ends on performance therefore ends as early as it can. The targets are
+    those of `info["target"]`, so they mislead where feedback does, and are -1 where there is none.
     """
     made = gym.make(env_id, **arguments, disable_env_checker=True)
     if (env := plain(made.env if type(made) is gym.wrappers.OrderEnforcing else made)) is None:
@@ -33,21 +34,27 @@ def batches(env_id: str, trials: int, *, seed: int | None = None, **arguments: A
 
 def _cut(stream: Stream, trials: int) -> Iterator[Steps]:
     while True:
-        steps = always_right(stream, trials * max(1, 2 * CHUNK_STEPS // trials))
-        observations, targets, contexts, phases, starts = steps
-        targets, contexts, phases = targets.astype(int), contexts.astype(int), phases.astype(int)
+        steps, endorsed = answered_right(stream, trials * max(1, 2 * CHUNK_STEPS // trials))
+        observations, true_targets, contexts, phases, starts = steps
+        targets, contexts, phases = endorsed.astype(int), contexts.astype(int), phases.astype(int)
         starts, begin = starts.copy(), 0
-        for end in (1 + np.flatnonzero(targets != UNSCORED)[trials - 1 :: trials]).tolist():
+        for end in (1 + np.flatnonzero(true_targets != UNSCORED)[trials - 1 :: trials]).tolist():
             span, begin = slice(begin, end), end
             yield Steps(observations[span], targets[span], contexts[span], phases[span], starts[span])
 
 
-def always_right(stream: Stream, trials: int) -> Steps:
-    """The stream's next trials, each answered correctly."""
-    pieces = []
+def answered_right(stream: Stream, trials: int) -> tuple[Steps, np.ndarray]:
+    """The stream's next trials, each answered correctly, and the targets that their feedback endorses."""
+    pieces, endorsed = [], []
     while trials:
         count = min(trials, stream.clock.certain())
-        pieces.append(steps := stream.take(count))
+        steps, told = stream.take(count)
         stream.answer(steps, steps.targets[steps.targets != UNSCORED])
+        pieces.append(steps)
+        endorsed.append(told)
         trials -= count
-    return Steps.join(pieces)
+    return Steps.join(pieces), np.concatenate(endorsed)
+
+
+def always_right(stream: Stream, trials: int) -> Steps:
+    return answered_right(stream, trials)[0]

@@ -36,10 +36,21 @@ class Clock:
     copies of an environment may share a clock: then the total over all of them counts.
     """
 
-    def __init__(self, paradigm: Paradigm, split: str = "train", log: bool = False, copies: int = 0) -> None:
-        if split == "test":  # one endless phase
-            variant = paradigm.curriculum.phases[-1].variant if paradigm.test_order == "training" else None
-            endless = Curriculum([Phase(variant=variant)])
+    def __init__(
+        self,
+        paradigm: Paradigm,
+        split: str = "train",
+        log: bool = False,
+        copies: int = 0,
+        reverse: bool | None = None,
+    ) -> None:
+        """A test is one endless phase. Unless `reverse` says otherwise, it has the last phase's rule."""
+        if split == "test":
+            last = paradigm.curriculum.phases[-1]
+            variant = last.variant if paradigm.test_order == "training" else None
+            endless = Curriculum(
+                [Phase(variant=variant, reverse=last.reverse if reverse is None else reverse)]
+            )
             paradigm = Paradigm(paradigm.task, endless.fitted(paradigm.task))
         self.paradigm = paradigm
         self.copies = copies
@@ -82,6 +93,11 @@ class Clock:
     def waiting(self) -> int:
         """The trials that have been dealt and not yet answered."""
         return self._waiting
+
+    def reversed_at(self, trial: int) -> bool:
+        """The rule of a trial that has just been answered. A phase is in force once it has had a trial."""
+        index = self.phase_index - 1 if self.start >= max(trial, 1) else self.phase_index
+        return self.paradigm.curriculum.phases[index].reverse
 
     def warn_if_short(self) -> None:
         """For the end of training. Less than an episode was only a look at the task."""

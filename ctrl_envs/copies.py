@@ -19,6 +19,8 @@ class Outcome(NamedTuple):
     rewards: np.ndarray
     truncations: np.ndarray
     targets: np.ndarray
+    """Those that feedback endorses."""
+    true_targets: np.ndarray
     contexts: np.ndarray
     phases: np.ndarray
 
@@ -37,7 +39,7 @@ class Copies:
         self._capacity = CHUNK_STEPS * 5 // 4  # steps a copy
         size, like = self._capacity * len(self.streams), self.streams[0].chunk.stimuli
         self._stimuli = np.zeros((len(like), size, *like.shape[2:]), like.dtype)
-        self._targets = np.zeros((len(like), size), np.int16)
+        self._targets, self._endorsed = np.zeros((2, len(like), size), np.int16)
         self._contexts, self._responses = np.zeros((2, size), np.int16)
         self._episode_starts = np.zeros(size, bool)
         self._loaded: list[np.ndarray | None] = [None] * len(self.streams)
@@ -54,6 +56,7 @@ class Copies:
                 return self._grow(copy)
             span = slice(base, base + len(chunk.contexts))
             self._stimuli[:, span], self._targets[:, span] = chunk.stimuli, chunk.targets
+            self._endorsed[:, span] = chunk.endorsed
             self._contexts[span], self._episode_starts[span] = chunk.contexts, stream.episode_starts
             self._loaded[copy] = stream.episode_starts
             self._phases[copy], self._revisions[copy] = stream.phase_index, stream.revision
@@ -73,13 +76,13 @@ class Copies:
     def step(self, actions: Any, resting: np.ndarray | None = None) -> Outcome:
         """Answer each copy's step. A resting copy ignores its action and stays where it is."""
         responses = self._checked(actions)
-        targets = self._shown(self._targets).astype(int)
+        targets, endorsed = self._shown(self._targets).astype(int), self._shown(self._endorsed).astype(int)
         contexts, phases = self._contexts[self._at].astype(int), self._phases.copy()
         self._responses[self._at] = responses
         self._at += 1
         if resting is not None:
             self._at -= resting
-            targets[resting] = UNSCORED
+            targets[resting] = endorsed[resting] = UNSCORED
         self._record(phases, contexts, targets, responses)
         if self.task.reacts:
             np.copyto(self._versions, responses, where=targets != UNSCORED)
@@ -87,7 +90,7 @@ class Copies:
         truncations = self._episode_starts[self._at]
         if resting is not None:
             truncations &= ~resting
-        return Outcome(reward(responses, targets), truncations, targets, contexts, phases)
+        return Outcome(reward(responses, endorsed), truncations, endorsed, targets, contexts, phases)
 
     def _checked(self, actions: Any) -> np.ndarray:
         responses = np.asarray(actions)
@@ -128,7 +131,8 @@ class Copies:
             return np.pad(array.reshape(*before, count, old, *after), padding).reshape(*before, -1, *after)
 
         self._stimuli = widen(self._stimuli, 1).astype(np.result_type(self._stimuli, chunk.stimuli))
-        self._targets, self._contexts = widen(self._targets, 1), widen(self._contexts)
+        self._targets, self._endorsed = widen(self._targets, 1), widen(self._endorsed, 1)
+        self._contexts = widen(self._contexts)
         self._responses, self._episode_starts = widen(self._responses), widen(self._episode_starts)
         for places in (self._at, self._stops):
             places += np.arange(count) * (self._capacity - old)

@@ -83,6 +83,15 @@ def mastery(task: Task, accuracy: float = 0.95, window: int = 200) -> Curriculum
     return Curriculum([*alone, Phase()])
 
 
+def reversal(
+    task: Task, block_trials: int = BLOCK_TRIALS, reversals: int = 1, validity: float = 1.0
+) -> Curriculum:
+    """Interleaving in which the correct action moves on by one after a block, and back after the next."""
+    trials = whole_number(block_trials, "block_trials")
+    blocks = range(1 + whole_number(reversals, "reversals", 0, MAX_PHASES - 1))
+    return Curriculum([Phase(trials=trials, reverse=block % 2 == 1, validity=validity) for block in blocks])
+
+
 @dataclass(frozen=True)
 class FavourWeakest(Phase):
     """A phase that weights each context by its recent error rate."""
@@ -116,4 +125,5 @@ LIBRARY: dict[str, Callable[..., Curriculum]] = {
     "rehearsal": rehearsal,
     "mastery": mastery,
     "adaptive": adaptive,
+    "reversal": reversal,
 }

@@ -25,8 +25,9 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
 
     Observations are float32 in [0, 1], one value for each channel of the task's layout. Actions are
     discrete. Reward is 1 for a correct response and 0 otherwise. `info` describes the step just answered:
-    its `target` (-1 where no response is scored), `context` and `phase`. An episode holds whole sequences
-    and ends with `truncated`; it does not bound a phase.
+    its `target` (-1 where no response is scored), `context` and `phase`. Where a phase makes feedback
+    mislead or withholds it, reward and `target` follow the feedback, and `true_target` is the correct action.
+    An episode holds whole sequences and ends with `truncated`; it does not bound a phase.
 
     `reset(seed=s)` returns to the starting point, which is the curriculum's first trial unless `start_from`
     has named another. `reset()` goes on with the curriculum, from the next whole sequence.
@@ -74,6 +75,7 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         self._loaded: np.ndarray | None = None
         self._responses: list[int] = []
         self._targets: list[int] = []
+        self._endorsed: list[int] = []
         self._at = self._stop = self._phase = 0
         self.stepped_trials = 0
         """All the trials that `step` has ever answered. Unlike the clock, it costs nothing to read."""
@@ -86,13 +88,16 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """`options` may hold a `bookmark` to go to, which also becomes the starting point.
 
+        In a test, `reverse` chooses the rule, which is otherwise that of the curriculum's last phase.
         Agents pass `resume`, a bookmark that leaves the starting point alone, and a shared `clock` to join.
         """
         for name in vars(self).keys() & self.paradigm.options.keys():
             self.refuse_option(name, vars(self)[name])
         if seed is None and not options and self._stop and self._episode_starts[self._at]:
             return self.on_display(), {}
-        options = with_keys(options or {}, ["bookmark", "resume", "clock"], "reset option")
+        options = with_keys(options or {}, ["bookmark", "resume", "clock", "reverse"], "reset option")
+        if "reverse" in options and self.split != "test":
+            raise ValueError("the reset option reverse is for tests. In training, give it to a phase.")
         seed = None if seed is None else whole_number(seed, "seed", 0, MAX_ENV_SEED)
         super().reset(seed=seed)
         if "bookmark" in options:
@@ -100,14 +105,17 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         if seed is None and not options and self._stream is not None:
             self.sync().restart_episode()
         else:
-            self._begin(seed, options.get("bookmark", options.get("resume")), options.get("clock"))
+            reverse = flag(options["reverse"], "reverse") if "reverse" in options else None
+            self._begin(seed, options.get("bookmark", options.get("resume")), options.get("clock"), reverse)
         self._load()
         return self.on_display(), {}
 
-    def _begin(self, seed: int | None, bookmark: Bookmark | None, shared: Clock | None) -> None:
+    def _begin(
+        self, seed: int | None, bookmark: Bookmark | None, shared: Clock | None, reverse: bool | None
+    ) -> None:
         if shared is not None and not (isinstance(shared, Clock) and shared.copies):
             raise ValueError("the clock to join must be a Clock made with copies=N.")
-        clock = Clock(self.paradigm, self.split, self.log)
+        clock = Clock(self.paradigm, self.split, self.log, reverse=reverse)
         if bookmark and bookmark.get("stream"):
             stream = Stream(self.paradigm, seed, self.split, clock)
             stream.load_state_dict(bookmark["stream"])
@@ -134,18 +142,18 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         if not self._stop:
             self._load()
         at = self._at
-        target = self._targets[at]
-        info = {"target": target, "context": self._contexts[at], "phase": self._phase}
+        true, target = self._targets[at], self._endorsed[at]
+        info = {"target": target, "true_target": true, "context": self._contexts[at], "phase": self._phase}
         self._responses.append(response)
-        self.stepped_trials += target >= 0
+        self.stepped_trials += true >= 0
         self.answered = response, target
         self._at = at = at + 1
         if at == self._stop:
             self._load()
             at = self._at
-        elif self._reacts and target >= 0:
+        elif self._reacts and true >= 0:
             self._version = response
-            self._observations, self._targets = self._versions[response]
+            self._observations, self._targets, self._endorsed = self._versions[response]
         return self._observations[at], reward(response, target), False, self._episode_starts[at], info
 
     def _load(self) -> None:
@@ -153,13 +161,13 @@ class TaskEnv(gym.Env[np.ndarray, Any]):
         stream = self.sync()
         if stream.episode_starts is not self._loaded:
             self._loaded, chunk = stream.episode_starts, stream.chunk
-            self._versions = list(
-                zip(map(self.task.observe, chunk.stimuli), chunk.targets.tolist(), strict=True)
-            )
+            targets = chunk.targets.tolist()
+            endorsed = targets if chunk.endorsed is chunk.targets else chunk.endorsed.tolist()
+            self._versions = list(zip(map(self.task.observe, chunk.stimuli), targets, endorsed, strict=True))
             self._stimuli, self._contexts = chunk.stimuli, chunk.contexts.tolist()
             self._episode_starts: list[bool] = stream.episode_starts.tolist()
         self._version = stream.last_response
-        self._observations, self._targets = self._versions[self._version]
+        self._observations, self._targets, self._endorsed = self._versions[self._version]
         self._at, self._stop, self._phase = stream.position, stream.stop, stream.phase_index
 
     def on_display(self) -> np.ndarray:

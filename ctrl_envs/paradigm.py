@@ -1,7 +1,7 @@
 """A paradigm is a task with a curriculum. It is built from what users give, and stored as plain data."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from inspect import Parameter
 from os import PathLike
@@ -54,10 +54,7 @@ class Paradigm:
 
     def to_data(self) -> dict[str, Any]:
         """Plain data that tell this paradigm from any other."""
-        phases = [
-            {"class": class_name(type(p)), "options": {k: v for k, v in asdict(p).items() if v is not None}}
-            for p in self.curriculum.phases
-        ]
+        phases = [{"class": class_name(type(p)), "options": _given(p)} for p in self.curriculum.phases]
         task = {"class": class_name(type(self.task)), "options": task_options(self.task)}
         return as_plain({"task": task, "phases": phases, "repeat": self.curriculum.repeat})
 
@@ -73,6 +70,16 @@ class Paradigm:
         return cls.build(task, Curriculum(phases, data["repeat"]))
 
 
+def _given(phase: Phase) -> dict[str, Any]:
+    """Keys at `Phase`'s own defaults are left out, so that a new key changes no fingerprint."""
+    defaults = {one.name: one.default for one in fields(Phase)}
+    return {
+        key: value
+        for key, value in asdict(phase).items()
+        if value is not None and (key not in defaults or value != defaults[key])
+    }
+
+
 def find_task(task: TaskLike) -> type[Task] | Task:
     if isinstance(task, Task) or (isinstance(task, type) and issubclass(task, Task)):
         return task
@@ -83,9 +90,8 @@ def find_curriculum(curriculum: CurriculumLike) -> Curriculum | Callable[..., Cu
     if isinstance(curriculum, Curriculum) or callable(curriculum):
         return curriculum
     if isinstance(curriculum, Mapping) and "phases" in curriculum:  # as in the JSON of a Gymnasium spec
-        phases = [
-            Phase(**with_keys(keys, Phase.__dataclass_fields__, "key")) for keys in curriculum["phases"]
-        ]
+        names = [one.name for one in fields(Phase)]
+        phases = [Phase(**with_keys(keys, names, "key")) for keys in curriculum["phases"]]
         return Curriculum(phases, curriculum.get("repeat", False))
     if not isinstance(curriculum, str | PathLike):
         raise ValueError(f"give a Curriculum([...]), a file or a name such as 'blocked', not {curriculum!r}.")

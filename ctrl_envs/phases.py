@@ -1,7 +1,7 @@
 """A curriculum says what comes when: a list of phases, as plain data."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import accumulate, islice
 from typing import Any
 
@@ -31,6 +31,13 @@ class Phase:
     """Change context after every this many sequences, in place of independent draws."""
     switch_probability: float | None = None
     """Change context with this probability after each sequence, in place of independent draws."""
+    _: KW_ONLY
+    reverse: bool = False
+    """Whether the correct action moves on by one, so that two buttons change places."""
+    validity: float = 1.0
+    """The share of trials whose feedback is true. On the rest, reward and target endorse another action."""
+    feedback: bool = True
+    """Without it, responses are recorded and scored, but nothing is learned from them."""
 
     def __post_init__(self) -> None:
         def clean(name: str, check: Any, *limits: float) -> None:
@@ -43,6 +50,11 @@ class Phase:
         for name in ("accuracy", "switch_probability"):
             clean(name, number, 0, 1)
         clean("window", whole_number, 1, MAX_WINDOW)
+        object.__setattr__(self, "validity", number(self.validity, "validity", 0, 1))
+        for name in ("reverse", "feedback"):
+            object.__setattr__(self, name, flag(getattr(self, name), name))
+        if self.validity < 1 and not self.feedback:
+            raise ValueError("validity has no effect without feedback.")
         if self.accuracy is not None or self.adapts:
             object.__setattr__(self, "window", self.window or DEFAULT_WINDOW)
         elif self.window is not None:
@@ -72,6 +84,16 @@ class Phase:
         return type(self).reweight is not Phase.reweight
 
     @property
+    def reliable(self) -> bool:
+        """Whether every trial gets true feedback."""
+        return self.feedback and self.validity == 1
+
+    @property
+    def rules(self) -> tuple[Any, ...]:
+        """All that decides a sequence's steps and their feedback, once its context is drawn."""
+        return self.variant, self.reverse, self.validity, self.feedback
+
+    @property
     def in_runs(self) -> bool:
         return self.run_length is not None or self.switch_probability is not None
 
@@ -95,12 +117,17 @@ class Phase:
             self.run_length and f"in runs of {self.run_length}",
             self.switch_probability is not None and f"switching with probability {self.switch_probability:g}",
             self.adapts and "weighted by performance",
+            self.reverse and "reversed",
+            self.validity < 1 and f"true feedback on {self.validity * 100:g}% of trials",
+            not self.feedback and "without feedback",
             self.shortest and "until " + " or ".join(end for end in ends if end),
         ]
         return "; ".join(part for part in parts if part)
 
     def fitted(self, task: Task) -> Phase:
         """The same phase with its contexts and variant spelt out in the task's own names."""
+        if len(task.actions) < 2 and (self.reverse or self.validity < 1):
+            raise ValueError("reverse and validity need a task with at least two actions.")
         weights = with_keys(self.weights or dict.fromkeys(task.contexts, 1), task.contexts, "context")
         return replace(
             self,
@@ -159,6 +186,10 @@ class Curriculum:
     def earliest_starts(self) -> list[int]:
         """For each phase, the fewest trials that can come before it."""
         return list(accumulate((phase.shortest or 0 for phase in self.phases[:-1]), initial=0))
+
+    @property
+    def withholds_feedback(self) -> bool:
+        return not all(phase.feedback for phase in self.phases)
 
     def divided(self, copies: int) -> Curriculum:
         """One copy's part of each phase's length, rounded up."""

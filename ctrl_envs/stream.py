@@ -6,9 +6,10 @@ import numpy as np
 
 from ctrl_envs.checks import CHUNK_STEPS, MAX_ENV_SEED, one_of, whole_number
 from ctrl_envs.clock import Clock
+from ctrl_envs.feedback import under_rules
 from ctrl_envs.order import shuffled_test, test_as_trained, training_order
 from ctrl_envs.paradigm import Paradigm
-from ctrl_envs.task import UNSCORED, Sequences
+from ctrl_envs.task import UNSCORED
 
 SPLITS, TEST_ORDERS = ("train", "test"), ("shuffled", "training")
 FIRST_CHUNK_SEQUENCES = 128  # another number would change the trials of every seed
@@ -18,7 +19,8 @@ class Chunk(NamedTuple):
     """Steps drawn ahead. A task that reacts has one version of them for each possible last response."""
 
     stimuli: np.ndarray  # (versions, steps, ...)
-    targets: np.ndarray  # (versions, steps)
+    targets: np.ndarray  # (versions, steps): the correct actions, by which responses are scored
+    endorsed: np.ndarray  # (versions, steps): the actions that feedback says are correct
     contexts: np.ndarray
     sequence_starts: np.ndarray
 
@@ -63,9 +65,8 @@ class Stream:
         self.last_response = int(self.rng.integers(len(self.task.actions))) if self.task.reacts else 0
         self.position = self.stop = self.revision = self.phase_index = self.drawn = 0
         self.begun = 0  # sequences of the episode that began before the chunk
-        self.variant: str | None = None
         self.chunk_sequences = FIRST_CHUNK_SEQUENCES
-        self.chunk = Chunk(*np.empty((4, 0), bool))
+        self.chunk = Chunk(*np.empty((5, 0), bool))
         self.show(0)
 
     def show(self, position: int) -> None:
@@ -125,12 +126,13 @@ class Stream:
         if self.clock.copies:
             self.clock.deal(-self.shows_trial())
 
-    def take(self, trials: int) -> Steps:
+    def take(self, trials: int) -> tuple[Steps, np.ndarray]:
         """The steps up to the end of that many trials, at most `clock.certain()`. Hand them back to `answer`.
 
-        From a task that reacts, take one trial at a time unless every response will be correct.
+        They have the true targets, and come with the endorsed ones. From a task that reacts, take one trial
+        at a time unless every response will be correct.
         """
-        pieces = []
+        pieces, endorsed = [], []
         while trials:
             self._prepare()
             end = self._after(trials)
@@ -141,11 +143,12 @@ class Stream:
             pieces.append(
                 Steps(observations, targets, chunk.contexts[span], phases, self.episode_starts[span])
             )
+            endorsed.append(chunk.endorsed[shown])
             self.note_shown(*shown)
             dealt = int(np.count_nonzero(targets != UNSCORED))
             self.position, trials = end, trials - dealt
             self.clock.deal(dealt)
-        return Steps.join(pieces)
+        return Steps.join(pieces), np.concatenate(endorsed)
 
     def _if_right(self, span: slice) -> Any:
         """The chunk's version and position for each of these steps, if every response is correct."""
@@ -190,21 +193,24 @@ class Stream:
             return
         if self.revision != clock.revision:
             self.drawn, self.chunk_sequences = 0, FIRST_CHUNK_SEQUENCES
+        before = clock.paradigm.curriculum.phases[self.phase_index]
         self.begun += int(np.count_nonzero(old.sequence_starts[: self.position]))
+        if before.feedback != clock.phase.feedback:  # no memory passes into or out of a test
+            self.begun = 0
         new = self._draw()
         # A sequence under way goes on if the new phase could have drawn it, and is cut short if not.
         rest = slice(self.position, self._sequence_end())
         if (
             rest.stop > rest.start
-            and self.variant == clock.phase.variant
+            and before.rules == clock.phase.rules
             and clock.weights[old.contexts[rest.start]]
         ):
             new = Chunk(
-                *(np.concatenate([a[:, rest], b], 1) for a, b in zip(old[:2], new[:2], strict=True)),
-                *(np.concatenate([a[rest], b]) for a, b in zip(old[2:], new[2:], strict=True)),
+                *(np.concatenate([a[:, rest], b], 1) for a, b in zip(old[:3], new[:3], strict=True)),
+                *(np.concatenate([a[rest], b]) for a, b in zip(old[3:], new[3:], strict=True)),
             )
         self.chunk, self.position = new, 0
-        self.revision, self.phase_index, self.variant = clock.revision, clock.phase_index, clock.phase.variant
+        self.revision, self.phase_index = clock.revision, clock.phase_index
         self._index()
 
     def _draw(self) -> Chunk:
@@ -222,8 +228,7 @@ class Stream:
             count, previous = self.chunk_sequences, self.chunk.contexts[-1] if self.drawn else 0
             contexts = training_order(self.rng, phase, self.clock.weights, count, self.drawn, previous)
             sequences = task.sample(self.rng, contexts, variant)
-        versions = [task.react(sequences, last) for last in range(len(task.actions) if task.reacts else 1)]
-        chunk = _flatten(versions, sequences.lengths, contexts)
+        chunk = _flatten(*under_rules(task, sequences, phase, self.rng), sequences.lengths, contexts)
         self.drawn += len(contexts)
         self.chunk_sequences = max(
             1, min(4 * len(contexts), len(contexts) * CHUNK_STEPS // len(chunk.contexts))
@@ -237,7 +242,7 @@ class Stream:
         self.episode_starts[starts[-self.begun % per_episode :: per_episode]] = True
 
     _NUMBERS = (
-        *("position", "stop", "revision", "phase_index", "variant"),
+        *("position", "stop", "revision", "phase_index"),
         *("drawn", "begun", "chunk_sequences", "last_response"),
     )
 
@@ -254,19 +259,28 @@ class Stream:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state[name] for name in self._NUMBERS})
         self.rng.bit_generator.state = state["rng"]
-        self.chunk = Chunk(**state["chunk"])
+        # Up to format 3, feedback was always true.
+        self.chunk = Chunk(**{"endorsed": state["chunk"]["targets"]} | state["chunk"])
         self._index()
 
 
-def _flatten(versions: list[Sequences], lengths: np.ndarray | None, contexts: np.ndarray) -> Chunk:
-    count, longest = versions[0].targets.shape
-    stimuli = np.array([version.stimuli for version in versions])
-    stimuli = stimuli.reshape(len(versions), count * longest, *stimuli.shape[3:])
-    targets = np.array([version.targets for version in versions], np.int16).reshape(len(versions), -1)
-    starts = np.zeros(count * longest, bool)
-    starts[::longest] = True
-    contexts = contexts.astype(np.int16).repeat(longest)
-    if lengths is None:
-        return Chunk(stimuli, targets, contexts, starts)
-    used = (np.arange(longest) < lengths[:, None]).ravel().nonzero()[0]
-    return Chunk(stimuli.take(used, axis=1), targets.take(used, axis=1), contexts[used], starts[used])
+def _flatten(
+    stimuli: list[np.ndarray],
+    targets: list[np.ndarray],
+    endorsed: list[np.ndarray],
+    lengths: np.ndarray | None,
+    contexts: np.ndarray,
+) -> Chunk:
+    count, longest = targets[0].shape
+    used = None if lengths is None else (np.arange(longest) < lengths[:, None]).ravel().nonzero()[0]
+
+    def in_a_row(table: np.ndarray) -> np.ndarray:
+        steps = table.reshape(len(table), count * longest, *table.shape[3:])
+        return steps if used is None else steps.take(used, axis=1)
+
+    starts = np.zeros((1, count, longest), bool)
+    starts[..., 0] = True
+    contexts = contexts.astype(np.int16).repeat(longest).reshape(starts.shape)
+    true = in_a_row(np.array(targets, np.int16))
+    told = true if endorsed is targets else in_a_row(np.array(endorsed, np.int16))
+    return Chunk(in_a_row(np.array(stimuli)), true, told, in_a_row(contexts)[0], in_a_row(starts)[0])

@@ -109,7 +109,10 @@ class Task(ABC):
         return self.sample(rng, contexts, variant)
 
     def react(self, sequences: Sequences, last_response: int) -> Sequences:
-        """The sequences as they are after that response. Which steps are scored must stay the same."""
+        """The sequences as they are after that response. Which steps are scored must stay the same.
+
+        Stimuli that show feedback should take it from `sequences.targets`, which then follow the phase.
+        """
         return sequences
 
     def observe(self, stimuli: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class TaskVectorEnv(VectorEnv):
 
     Copy `i` shows the trials of a single environment seeded with `seed + i`. As is Gymnasium's default, the
     step after an episode's end is spent on the reset. It is no trial: its reward is 0, its `target` is -1,
-    and the masks `info["_target"]`, `info["_context"]` and `info["_phase"]` are False.
+    and the masks, such as `info["_target"]`, are False.
     """
 
     metadata = TaskEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -77,10 +77,10 @@ class TaskVectorEnv(VectorEnv):
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         copies, answered = self.copies, ~self._resting
-        rewards, truncations, targets, contexts, phases = copies.step(actions, self._resting)
+        rewards, truncations, targets, true_targets, contexts, phases = copies.step(actions, self._resting)
         self._resting = truncations.copy()
-        info = {"target": targets, "context": contexts, "phase": phases}
-        info |= {"_target": answered, "_context": answered.copy(), "_phase": answered.copy()}
+        info = {"target": targets, "true_target": true_targets, "context": contexts, "phase": phases}
+        info |= {f"_{key}": answered.copy() for key in info}
         return copies.observations(), rewards, np.zeros(self.num_envs, bool), truncations, info
 
     def close_extras(self, **_: Any) -> None:

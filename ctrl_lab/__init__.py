@@ -6,6 +6,7 @@ lazy from ctrl_lab.analysis.representations import distance_matrix, flat_map, st
 lazy from ctrl_lab.analysis.results import Results, load
 lazy from ctrl_lab.commands import benchmark, reproduce, run, tune
 lazy from ctrl_lab.fitting.commands import fit, likelihoods, simulate
+lazy from ctrl_lab.fitting.export import export
 lazy from ctrl_lab.planning.experiment import Experiment
 lazy from ctrl_lab.report.geometry import plot_geometry
 
@@ -15,6 +16,7 @@ __all__ = [
     "benchmark",
     "distance_matrix",
     "evaluate",
+    "export",
     "fit",
     "flat_map",
     "likelihoods",

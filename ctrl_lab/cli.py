@@ -14,7 +14,7 @@ from tyro.conf import Positional, arg
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
-from ctrl_lab.terminal.flags import Words, flags_of, given, joined, parse_settings
+from ctrl_lab.terminal.flags import Words, flags_of, given, joined, single_values
 from ctrl_lab.tuning.options import SearchOptions
 lazy import ctrl_lab
 lazy from ctrl_lab import commands
@@ -105,6 +105,28 @@ def fit(
     print_fits(ctrl_lab.fit(data, out=out, **given(options)))
 
 
+def export(
+    env: Annotated[Positional[str], arg(metavar="ID")],
+    trials: Annotated[str, arg(metavar="N")],
+    out: Annotated[str, arg(metavar="FILE.csv")],
+    seed: Number = "0",
+    curriculum: Annotated[str | None, arg(metavar="NAME|FILE", help_behavior_hint="")] = None,
+    set: Annotated[Words, arg(metavar="KEY=VALUE...")] = (),
+) -> None:
+    """Write the trials of a curriculum as a table, to run on people and then fit.
+
+    Args:
+        trials: How many trials to write.
+        out: The file, which must be new.
+        seed: Fixes the trials. By default, 0.
+        curriculum: A curriculum in place of the id's own.
+        set: Options of the task or curriculum.
+    """
+    numbers: Any = trials, seed
+    table = ctrl_lab.export(env, *numbers, out=out, curriculum=curriculum, **single_values(joined(set)))
+    print(f"Wrote {len(table):,} trials to {out}.")
+
+
 def compare(folder: Positional[Folder], first: Positional[str], second: Positional[str]) -> None:
     """Compare any two agents of a results folder, named as on its leaderboard."""
     print_comparison(ctrl_lab.load(folder).compare(first, second))
@@ -147,7 +169,7 @@ def _viewer(name: str, summary: str) -> Callable[..., None]:
         trials: Annotated[Number, arg(help="How many trials to cover.")] = None,
         set: Annotated[Words, arg(metavar="KEY=VALUE...", help="Options of the task or curriculum.")] = (),
     ) -> None:
-        title, paradigm = preview.find_paradigm(what, env, parse_settings(joined(set)))
+        title, paradigm = preview.find_paradigm(what, env, single_values(joined(set)))
         {"show": preview.show, "play": play.play}[name](title, paradigm, seed, trials)
 
     view.__doc__ = summary
@@ -160,6 +182,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "benchmark": benchmark,
     "compare": compare,
     "fit": fit,
+    "export": export,
     "reproduce": reproduce,
     "report": report,
     "list": catalogue,

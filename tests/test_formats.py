@@ -146,5 +146,5 @@ def test_a_saved_dopamine_agent_takes_no_setting_from_todays_defaults(folder):
     file = folder / "trained" / "dopamine.npz"
     settings = agents.load(file).settings.model_dump()
     assert settings == saved_settings(read_archive(file))
-    then = {"without_slow": 0.05, "without_fast": 0.3, "least_trust": 1, "first_trust": 1, "revaluation": 0}
+    then = {"without_slow": 0.05, "without_fast": 0.3, "most_doubt": 0, "value_decay": 0}
     assert then.items() <= settings.items()

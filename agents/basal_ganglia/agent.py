@@ -22,6 +22,10 @@ from ctrl_envs.checks import MAX_TRIALS, one_of, whole_number
 PATIENCE, PERSISTENT_ERRORS = 1000, 0.25  # a spare loop is recruited at this error rate over so many trials
 LONGEST_WINDOW = 10**6  # ms
 MOST_SYNAPSES = 10**7
+STRUCTURE = {
+    *("loops", "prefrontal_striatum_size", "motor_striatum_size"),
+    *("initial_weight_low", "initial_weight_high", "initial_inhibition", "motor_lateral"),
+}
 CELL_STATE = ("potential", "rate", "scaling", "lateral_scaling", "random")  # the rest is derived from these
 
 
@@ -36,6 +40,7 @@ class BasalGanglia(Agent):
     Settings = BasalGangliaSettings
     given = ("scored steps",)
     search: ClassVar = {"dopamine_gain": "1..4", "gating_gain": "1..3"}
+    changeable = BasalGangliaSettings.model_fields.keys() - STRUCTURE
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)
@@ -65,8 +70,9 @@ class BasalGanglia(Agent):
 
     def lesion(self, *pathways: str) -> None:
         """Cut pathways from now on, as the setting `lesions` does from the start."""
-        lesions = (*self.settings.lesions, *pathways)
-        self._settings = self.Settings.checked(dict(self.settings) | {"lesions": lesions})
+        self.change(lesions=(*self.settings.lesions, *pathways))
+
+    def apply_settings(self) -> None:
         self._parameters = parameters(self.settings)
 
     def choose(self, observation: np.ndarray) -> int:

@@ -44,6 +44,7 @@ class Dopamine(Agent):
     given = ("scored steps",)
     search: ClassVar = {"value_rate": "1..10", "gate_rate": "0.2..2", "together": "0.1..3"}
     fitted: ClassVar = {"value_rate": "0.3..8"}
+    changeable = DopamineSettings.model_fields.keys() - {"slots", "cells", "span"}
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)
@@ -53,22 +54,25 @@ class Dopamine(Agent):
         self._recorded: list[tuple] | None = None
         self._connect()
 
-    def _circuit_with(self, activity: Activity) -> Circuit:
+    def _circuit_with(self, activity: Activity, rng: np.random.Generator) -> Circuit:
         parameters = Parameters(**self.settings.model_dump(include=set(Parameters._fields)))
         terms = room_for_terms(self.settings, self.channels)
-        return equations.connect(parameters, self.synapses, activity, terms)
+        return equations.connect(parameters, self.synapses, activity, terms, rng)
 
     def _connect(self) -> None:
-        self._circuit, self._observation = self._circuit_with(self.state), self.state.stimulus[:-1]
+        self._circuit, self._observation = self._circuit_with(self.state, self.rng), self.state.stimulus[:-1]
         # predict has activity of its own, so that a probe leaves training untouched.
         self._probed = initial_activity(self.settings, self.channels, self.actions)
-        self._probe = self._circuit_with(self._probed)
+        self._probe = self._circuit_with(self._probed, self.predict_rng)
         # Calling the machine code directly spares numba's look-up of types, which is half of a step's time.
         circuit = numba.typeof(self._circuit)
         self._respond = cast(Any, equations.respond).compile((circuit, numba.float64))
         self._conclude = cast(Any, equations.conclude).compile(
             (circuit, numba.int64, numba.float64, numba.boolean)
         )
+
+    def apply_settings(self) -> None:
+        self._connect()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy must not point at this agent's arrays, so it makes its own connections."""

@@ -107,7 +107,7 @@ def attend(values: np.ndarray, attended: np.ndarray) -> int:
 
 @equation
 def slots_in_use(parameters: Any, synapses: Synapses) -> int:
-    """Equation 15: two slots, and two more each time that Σ δ² has grown by `patience`."""
+    """Equation 5: two slots, and two more each time that Σ δ² has grown by `patience`."""
     count = 2
     while count < parameters.slots and synapses.frustration[0] >= count // 2 * parameters.patience:
         count += 2
@@ -115,14 +115,14 @@ def slots_in_use(parameters: Any, synapses: Synapses) -> int:
 
 
 @equation
-def trust_in_pairs(parameters: Any, synapses: Synapses) -> float:
-    """Equation 15: 1 / (1 + (Σ δ² / doubt)²). Lasting errors suggest that the stimulus is not enough.
+def credence(parameters: Any, recent_errors: float, surprise: float) -> float:
+    """Equation 15: p = L / (L + doubt), where L = 1 - |r - σ(z)| is how likely the outcome was.
 
-    Before any error, the simplest guess is that it is.
+    This is Bayes's rule for feedback that lies at times: after lasting errors, a surprise teaches less.
     """
-    if synapses.frustration[0] == 0:
-        return parameters.first_trust
-    return max(parameters.least_trust, 1 / (1 + (synapses.frustration[0] / parameters.doubt) ** 2))
+    doubt = parameters.most_doubt * recent_errors**2 / (recent_errors**2 + parameters.tolerance**2)
+    likelihood = 1 - abs(surprise)
+    return likelihood / (likelihood + doubt) if doubt > 0 else 1.0
 
 
 @equation
@@ -190,7 +190,6 @@ def pair_cell(first: int, second: int, channels: int, cells: int) -> int:
 def pair(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) -> None:
     """Equation 5: adds each product of two channels of the percept to the list."""
     percept, count, cells = activity.percept, terms.used[0], len(synapses.weights)
-    trust = trust_in_pairs(parameters, synapses)
     attended = activity.attended[: attend(percept, activity.attended)]
     for first in attended:
         for second in attended:
@@ -200,7 +199,7 @@ def pair(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) 
                 terms.activity[count] = percept[first] * percept[second]
                 together = parameters.together * activity.associability[second]
                 gain = parameters.alone if second == first else together
-                terms.plasticity[count] = terms.activity[count] * activity.associability[first] * gain * trust
+                terms.plasticity[count] = terms.activity[count] * activity.associability[first] * gain
                 count += 1
     terms.used[0] = count
 
@@ -260,9 +259,9 @@ def margin(preferences: np.ndarray, chosen: int, credit: np.ndarray) -> float:
 
 
 @equation
-def prediction_error(reward: float, z: float) -> float:
-    """Equation 8: δ = r - σ(z)."""
-    return reward - logistic(z)
+def prediction_error(surprise: float, burst_gain: float, dip_gain: float) -> float:
+    """Equation 8: δ is the surprise r - σ(z), times the gain for its sign."""
+    return surprise * (burst_gain if surprise > 0 else dip_gain)
 
 
 @equation
@@ -298,7 +297,7 @@ def accumulate(target: np.ndarray, source: np.ndarray, factor: float) -> None:
 def learn_gate(
     weights: np.ndarray, traces: np.ndarray, traced: np.ndarray, feedback: np.ndarray, step: float
 ) -> None:
-    """Equation 10: Δw_j = η δ Σ_i b_i e_ij, where `step` is η δ."""
+    """Equation 10: Δw_j = η p δ Σ_i b_i e_ij, where `step` is η p δ."""
     for place in range(len(traced)):
         if feedback[traced[place]] != 0:
             accumulate(weights, traces[place], step * feedback[traced[place]])
@@ -306,9 +305,17 @@ def learn_gate(
 
 @equation
 def relax_gate(weights: np.ndarray, stimulus: np.ndarray, decay: float) -> None:
-    """Equation 11: Δw_j = -λ δ² |x_j| w_j, where `decay` is λ δ². Errors loosen a gate that has saturated."""
+    """Equation 11: Δw_j = -λ (p δ)² |x_j| w_j, where `decay` is λ (p δ)². Errors loosen a saturated gate."""
     for channel in range(len(weights)):
-        weights[channel] *= 1 - decay * min(abs(stimulus[channel]), 1.0)
+        weights[channel] *= 1 - min(decay, 1.0) * min(abs(stimulus[channel]), 1.0)
+
+
+@equation
+def relax_values(weights: np.ndarray, terms: Terms, decay: float) -> None:
+    """Equation 11: ΔW = -μ δ² |h| W, where `decay` is μ δ². Even a doubted error does this."""
+    for term in range(terms.used[0]):
+        for action in range(weights.shape[1]):
+            weights[terms.cell[term], action] *= 1 - min(decay, 1.0) * min(abs(terms.activity[term]), 1.0)
 
 
 @equation
@@ -319,29 +326,14 @@ def pay_for_gating(weights: np.ndarray, slot: np.ndarray, stimulus: np.ndarray, 
 
 
 @equation
-def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: float) -> float:
-    """Equation 13: ΔW = `step` c h̃ / Σ h̃ h, where `step` is α δ. Each preference moves by α δ c.
-
-    Returns what the pairs of a channel with itself have gained together, as a multiple of c.
-    """
-    total, alone = 0.0, 0.0
+def learn_values(weights: np.ndarray, terms: Terms, credit: np.ndarray, step: float) -> None:
+    """Equation 13: ΔW = `step` c h̃ / Σ h̃ h, where `step` is α p δ. Each preference moves by α p δ c."""
+    total = 0.0
     for term in range(terms.used[0]):
         total += terms.plasticity[term] * terms.activity[term]
-        if terms.parent[term] == PAIR and terms.slot[term] == terms.channel[term]:
-            alone += terms.plasticity[term]
     for term in range(terms.used[0]):
         for action in range(len(credit)):
             weights[terms.cell[term], action] += step / total * terms.plasticity[term] * credit[action]
-    return step / total * alone if alone else 0.0  # with no terms, the total is 0 too
-
-
-@equation
-def revalue_absent(weights: np.ndarray, percept: np.ndarray, credit: np.ndarray, step: float) -> None:
-    """Equation 16: ΔW_jj = -ρ Σ_i ΔW_ii / channels where y_j = 0, with ρ Σ_i ΔW_ii given as `step` c."""
-    channels = len(percept)
-    for channel in range(channels):
-        if percept[channel] == 0:
-            accumulate(weights[pair_cell(channel, channel, channels, len(weights))], credit, -step / channels)
 
 
 @equation
@@ -406,24 +398,41 @@ def learn(
     parameters: Any, synapses: Synapses, activity: Activity, terms: Terms, chosen: int, reward: float
 ) -> float:
     """Changes the value weights and the gate weights by one prediction error, which it returns."""
-    error = prediction_error(reward, margin(activity.preferences, chosen, activity.credit))
+    surprise = reward - logistic(margin(activity.preferences, chosen, activity.credit))
+    error = prediction_error(surprise, parameters.burst_gain, parameters.dip_gain)
+    taught = error * credence(parameters, synapses.recent_errors[0], surprise)
+    synapses.recent_errors[0] += error**2 - parameters.forgiveness * synapses.recent_errors[0]
     if abs(error) < parameters.slightest:
         return error
     feed_back(synapses.weights, terms, activity)
-    gained = learn_values(synapses.weights, terms, activity.credit, parameters.value_rate * error)
-    revalue_absent(synapses.weights, activity.percept, activity.credit, parameters.revaluation * gained)
+    relax_values(synapses.weights, terms, parameters.value_decay * error**2)
+    learn_values(synapses.weights, terms, activity.credit, parameters.value_rate * taught)
     for slot in range(slots_in_use(parameters, synapses)):
-        weights, step = synapses.gate_weights[slot], parameters.gate_rate * error
-        relax_gate(weights, activity.stimulus, parameters.gate_decay * error**2)
+        weights, step = synapses.gate_weights[slot], parameters.gate_rate * taught
+        relax_gate(weights, activity.stimulus, parameters.gate_decay * taught**2)
         learn_gate(weights, activity.traces[slot], activity.traced[slot], activity.feedback[slot], step)
     synapses.frustration[0] += error**2
     return error
 
 
 @compiled
-def connect(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms) -> Circuit:
+def connect(parameters: Any, synapses: Synapses, activity: Activity, terms: Terms, rng: Any) -> Circuit:
     """Compiled, so that the circuit shares these arrays."""
-    return Circuit(parameters, synapses, activity, terms)  # type: ignore[no-untyped-call]
+    return Circuit(parameters, synapses, activity, terms, rng)  # type: ignore[no-untyped-call]
+
+
+@compiled
+def disturb(circuit: Circuit, learning: bool) -> None:
+    """Equation 3: m ← (1 - decay) m + noise, between steps. What fades takes its trace with it."""
+    parameters, activity = circuit.parameters, circuit.activity
+    for slot in range(slots_in_use(parameters, circuit.synapses)):
+        for channel in range(activity.slots.shape[1]):
+            activity.slots[slot, channel] *= 1 - parameters.memory_decay
+            if parameters.memory_noise:
+                activity.slots[slot, channel] += parameters.memory_noise * circuit.rng.standard_normal()
+        if learning and parameters.memory_decay:
+            for trace in activity.traces[slot]:
+                accumulate(trace, trace, -parameters.memory_decay)
 
 
 @compiled
@@ -431,6 +440,8 @@ def respond(circuit: Circuit, uniform: float) -> int:
     """A step of training up to the response. The observation is already in `activity.stimulus`."""
     parameters, activity = circuit.parameters, circuit.activity
     weigh_channels(circuit.synapses.age, parameters.novelty_steps, activity.associability)
+    if parameters.memory_decay or parameters.memory_noise:
+        disturb(circuit, True)
     evaluate(parameters, circuit.synapses, activity, circuit.terms, True)
     return draw(activity.preferences, parameters.temperature, uniform)
 
@@ -455,6 +466,8 @@ def follow(circuit: Circuit, episodes: np.ndarray, slots: np.ndarray) -> np.ndar
             copy(activity.slots[slot], slots[row, slot])
         for step in range(episodes.shape[1]):
             copy(activity.stimulus, episodes[row, step])
+            if parameters.memory_decay or parameters.memory_noise:
+                disturb(circuit, False)
             evaluate(parameters, synapses, activity, circuit.terms, False)
             copy(preferences[row, step], activity.preferences)
             update_slots(parameters, synapses, activity, FAST, False)

@@ -25,6 +25,7 @@ class Synapses(NamedTuple):
     age: np.ndarray  # [channel]: steps since it was first shown; 0 while it is new
     absence: np.ndarray  # [channel]: steps since it was last shown
     frustration: np.ndarray  # [1]: the sum of all squared prediction errors
+    recent_errors: np.ndarray  # [1]: the same sum, with old errors fading
 
 
 class Terms(NamedTuple):
@@ -68,7 +69,7 @@ def initial_synapses(settings: DopamineSettings, channels: int, actions: int) ->
         )
     age, absence = np.zeros((2, channels), np.int64)
     weights = np.zeros((cells, actions), np.float32)
-    return Synapses(weights, np.zeros((settings.slots, channels)), age, absence, np.zeros(1))
+    return Synapses(weights, np.zeros((settings.slots, channels)), age, absence, np.zeros(1), np.zeros(1))
 
 
 def initial_activity(settings: DopamineSettings, channels: int, actions: int) -> Activity:
@@ -105,6 +106,7 @@ class Circuit(structref.StructRefProxy):
     synapses: Synapses
     activity: Activity
     terms: Terms
+    rng: np.random.Generator
 
 
 class CircuitType(types.StructRef):
@@ -112,4 +114,4 @@ class CircuitType(types.StructRef):
 
 
 structref.register(CircuitType)
-structref.define_proxy(Circuit, CircuitType, ["parameters", "synapses", "activity", "terms"])
+structref.define_proxy(Circuit, CircuitType, ["parameters", "synapses", "activity", "terms", "rng"])

@@ -44,14 +44,22 @@ class DopamineSettings(Settings):
     """The plasticity of a pair of channels."""
     alone: float = Field(0.1, ge=1e-3, le=1e3)
     """The plasticity of a channel's pair with itself."""
-    revaluation: float = Field(0.4, ge=0, le=1)
-    """ρ: the absent channels together lose up to this share of what the present ones gain on their own."""
-    first_trust: float = Field(150.0, ge=1e-3, le=1e3)
-    """How many times as plastic pairs are for the very first prediction error."""
-    doubt: float = Field(24.0, gt=0, le=1e15)
-    """Pairs lose half of their plasticity when the squared prediction errors have added up to this."""
-    least_trust: float = Field(0.15, ge=1e-3, le=1)
-    """The share of their plasticity that pairs always keep. At 1, lasting errors do not lower it."""
+    value_decay: float = Field(0.08, ge=0, le=1)
+    """μ: how far a prediction error of 1 draws the weights of the active terms back to zero."""
+    most_doubt: float = Field(1.0, ge=0, le=100)
+    """The most that lasting errors make the agent doubt its feedback. At 0 it always learns in full."""
+    tolerance: float = Field(35.0, gt=0, le=1e15)
+    """Doubt is at half of that when the recent squared prediction errors add up to this."""
+    forgiveness: float = Field(0.004, ge=0, le=1)
+    """The share of that sum which fades on each trial, so that trust returns when errors stop."""
+    burst_gain: float = Field(1.0, ge=0, le=100)
+    """A factor on positive prediction errors."""
+    dip_gain: float = Field(1.0, ge=0, le=100)
+    """A factor on negative prediction errors."""
+    memory_noise: float = Field(0.0, ge=0, le=10)
+    """The standard deviation of the noise that each step adds to every channel of a slot in use."""
+    memory_decay: float = Field(0.0, ge=0, le=1)
+    """The share of a slot's content that fades on each step."""
     cells: int = Field(262_139, ge=1, le=2**26)
     """The most conjunction cells. If there are more possible terms, several share a cell. Best a prime."""
     span: int = Field(64, ge=1, le=1024)

@@ -55,6 +55,11 @@ class Sb3Agent(Agent):
         """The model on these copies of the environment, without a seed: the agent's own applies."""
         raise NotImplementedError
 
+    def apply_settings(self) -> None:
+        """A changeable setting that has the name of an argument of the algorithm goes to the model."""
+        internals.change(self.model, self.settings.model_dump(include=set(self.changeable)))
+        internals.set_progress(self.model, self.progress)
+
     def training_envs(self) -> VecEnv:
         return self.cursor.envs
 
@@ -87,11 +92,16 @@ class Sb3Agent(Agent):
 
     def _advance(self) -> None:
         model, before = self.model, self._count()
-        most = model.n_envs * self.cursor.trials_per_step
+        most, left = model.n_envs * self.cursor.trials_per_step, self.asked - self.trials
+        if self.cursor.withholds_feedback:
+            left = min(left, self.cursor.envs.clock.certain() - most)
         internals.set_progress(model, self.progress)
         try:
+            if not self.cursor.have_feedback():
+                internals.respond(model)
+                return
             # So many vector steps cannot overshoot.
-            due = internals.collect(model, math.ceil((self.asked - self.trials) / most) if most else 1)
+            due = internals.collect(model, max(math.ceil(left / most), 1) if most else 1)
         finally:
             self.trials += self._count() - before
         internals.set_progress(model, self.progress)

@@ -12,10 +12,15 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from torch import Tensor, nn
 
 COUNTERS = ("num_timesteps", "_n_updates", "_last_obs", "_last_episode_starts", "_n_calls")
+CHANGEABLE = (
+    *("learning_rate", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm", "normalize_advantage"),
+    *("gamma", "n_epochs", "clip_range", "gradient_steps", "exploration_final_eps"),
+)
 
 
 def last_observations(model: Any) -> np.ndarray | None:
@@ -44,6 +49,29 @@ def collect(model: Any, steps: int) -> bool:
     rollout = model.rollout_buffer
     model.collect_rollouts(model.env, Resume(model), rollout, min(steps, model.n_steps - rollout.pos))
     return rollout.full
+
+
+def respond(model: Any) -> None:
+    """Take a vector step that the model neither stores nor learns from."""
+    cells = getattr(model, "_last_lstm_states", None)
+    state = cells and tuple(part.numpy() for part in cells.pi)
+    actions, state = model.predict(model._last_obs, state, model._last_episode_starts)
+    model._last_obs, _, model._last_episode_starts, _ = model.env.step(actions)
+    if cells:
+        model._last_lstm_states = cells._replace(pi=tuple(map(torch.from_numpy, state)))
+
+
+def change(model: Any, settings: dict[str, Any]) -> None:
+    """Set those of `CHANGEABLE` that are given, and the copies and schedules that the model made of them."""
+    vars(model).update({name: settings[name] for name in CHANGEABLE if name in settings})
+    model._setup_lr_schedule()
+    if "clip_range" in settings:
+        model.clip_range = FloatSchedule(model.clip_range)
+    if hasattr(model, "exploration_schedule"):
+        ends = model.exploration_initial_eps, model.exploration_final_eps
+        model.exploration_schedule = LinearSchedule(*ends, model.exploration_fraction)
+    if not isinstance(model, OffPolicyAlgorithm):
+        model.rollout_buffer.gamma, model.rollout_buffer.gae_lambda = model.gamma, model.gae_lambda
 
 
 def update(model: Any) -> None:

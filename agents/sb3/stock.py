@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from agents.base import Settings
 from agents.sb3.adapter import Sb3Agent
+from agents.sb3.internals import CHANGEABLE
 from ctrl_envs.checks import signature
 
 NOT_SETTINGS = ("seed", "device", "verbose", "stats_window_size")
@@ -16,6 +17,7 @@ NOT_SETTINGS = ("seed", "device", "verbose", "stats_window_size")
 
 class Stock(Sb3Agent):
     algorithm: Any
+    changeable = CHANGEABLE
 
     def build(self, envs: VecEnv) -> Any:
         policy = next(name for name in self.algorithm.policy_aliases if name.startswith("Mlp"))

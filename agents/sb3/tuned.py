@@ -16,7 +16,7 @@ from agents.network import initial_weights
 from agents.prefrontal import ControlSettings, Prefrontal
 from agents.sb3.adapter import Sb3Agent
 from agents.sb3.body import Body, Controlled
-from agents.sb3.internals import LstmPolicy
+from agents.sb3.internals import CHANGEABLE, LstmPolicy
 from agents.sb3.settings import A2cSettings, DqnSettings, PpoPfcSettings, PpoSettings, RecurrentPpoSettings
 
 ADAM = {"optimizer_class": torch.optim.Adam, "optimizer_kwargs": {"eps": 1e-5, "fused": True}}
@@ -34,6 +34,7 @@ OUR_SETTINGS = {
 class Tuned(Sb3Agent):
     given: ClassVar[Sequence[str]] = ("input layout",)
     search: ClassVar = {"learning_rate": "0.001..0.03", "n_envs": "8..32", "ent_coef": "0.01..0.2"}
+    changeable: ClassVar[Collection[str]] = CHANGEABLE
 
     def arguments(self, policy: dict[str, Any] | None = None) -> dict[str, Any]:
         """The algorithm's arguments. By default its policy has the body of `mlp`."""
@@ -78,6 +79,11 @@ class PpoPfc(Tuned):
 
     Settings = PpoPfcSettings
     given = (*Tuned.given, *Prefrontal.gives)
+    changeable = (*CHANGEABLE, *ControlSettings.model_fields)
+
+    def apply_settings(self) -> None:
+        super().apply_settings()
+        self.controlled.prefrontal = Prefrontal(self.cursor.layout, self.settings)
 
     def training_envs(self) -> VecEnv:
         self.controlled = Controlled(self.cursor.envs, Prefrontal(self.cursor.layout, self.settings))

@@ -18,6 +18,7 @@ class Supervised(Agent):
     """Gives its preferred response to each step, and then learns from the target with `update`."""
 
     feedback = "targets"
+    explores = False
     update_responds: ClassVar[bool] = False
     """Whether this very class's `update` returns the preferences that each step had before its target.
 
@@ -79,8 +80,8 @@ def train_in_bulk(agents: Sequence[Agent], trials: int, update: Callable[..., np
         certain = (1 if stream.task.reacts else stream.clock.certain() for stream in streams)
         count = min(trials, BULK_TRIALS, *certain)
         taken = [stream.take(count) for stream in streams]
-        responses = update(*taken).argmax(axis=-1)
-        for agent, stream, steps, own in zip(agents, streams, taken, responses, strict=True):
+        responses = update(*(steps._replace(targets=told) for steps, told in taken)).argmax(axis=-1)
+        for agent, stream, (steps, _), own in zip(agents, streams, taken, responses, strict=True):
             stream.answer(steps, own)
             agent.trials += count
             agent.cursor.observation = None if trials > count else stream.observation()

@@ -29,6 +29,7 @@ class Ewc(Mlp):
     given = (*Mlp.given, "block boundaries")
     search: ClassVar = {**Mlp.search, "consolidation": "30..30000"}
     fitted: ClassVar = {**Mlp.fitted, "learning_rate": "0.0005..0.012"}
+    changeable = (*Mlp.changeable, "consolidation", "fisher_trials")
     per_run = ("learning_rate",)
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:

@@ -40,6 +40,7 @@ class Pfc(Mlp):
     Settings = PfcSettings
     given = (*Mlp.given, *Prefrontal.gives)
     per_run = ("learning_rate", *ControlSettings.model_fields)
+    changeable = (*Mlp.changeable, *ControlSettings.model_fields)
     encoder: Prefrontal
 
     def build_encoder(self) -> InputEncoder:

@@ -90,6 +90,7 @@ class GatedDelta(Supervised):
     given = Prefrontal.gives
     search: ClassVar = {"learning_rate": "0.02..2"}
     fitted: ClassVar = {"learning_rate": "0.01..2", "habit": "0.01..1"}
+    changeable = Rates._fields
     update_responds = True
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:

@@ -41,6 +41,7 @@ class Lstm(TorchAgent):
     Settings = LstmSettings
     search: ClassVar = {"learning_rate": "0.003..0.05", "truncation": "4..64", "hidden_size": "32..192"}
     fitted: ClassVar = {"learning_rate": 0.02, "truncation": 8}
+    changeable = (*TorchAgent.changeable, "truncation")
     recurrent = True
 
     def build(self) -> nn.Module:

@@ -56,16 +56,13 @@ class PfcLearned(Supervised):
 
     Settings = PfcLearnedSettings
     search: ClassVar = {"learning_rate": "0.01..0.2", "gate_rate": "0.3..5", "write_rate": "0.1..3"}
+    changeable = ("learning_rate", "gate_rate", "write_rate", "selectivity", "familiarity")
     update_responds = True
 
     def __init__(self, env: gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(env, seed, **settings)
         chosen, channels, count = self.settings, self.channels, len(stripes.STRIPES)
         available = chosen.pools if chosen.gate_learning in ("both", "hebbian") else 1
-        from_errors = chosen.gate_learning in ("both", "error")
-        self.rates = stripes.Rates(
-            chosen.learning_rate, chosen.gate_rate * from_errors, chosen.write_rate * from_errors
-        )
         numbers = (channels + 1) * (count * channels + available * (count + 1) * chosen.hidden_size)
         if numbers > MOST_NUMBERS:
             raise ValueError(
@@ -79,6 +76,13 @@ class PfcLearned(Supervised):
         self.counts = np.zeros((available, channels, 2), np.int64)
         self.traces = np.zeros((count, channels, channels + 1))
         self.pool, self.held = self.blank_memory(1)
+
+    @property
+    def rates(self) -> stripes.Rates:
+        chosen = self.settings
+        if chosen.gate_learning in ("both", "error"):
+            return stripes.Rates(chosen.learning_rate, chosen.gate_rate, chosen.write_rate)
+        return stripes.Rates(chosen.learning_rate, 0.0, 0.0)
 
     def gates(self) -> Gates:
         """Which channels have come to drive the gates, in the order in which the agent sees them."""

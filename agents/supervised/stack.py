@@ -50,6 +50,8 @@ def stack_key(agent: Any) -> Hashable:
     """Agents with equal keys, other than None, can train together."""
     if not (isinstance(agent, TorchAgent) and intact(agent).stack and plain(agent.env)) or agent.recurrent:
         return None
+    if agent.cursor.withholds_feedback:  # its runs may be in phases of both kinds at once
+        return None
     shared = [value for name, value in vars(agent.settings).items() if name not in (agent.per_run or ())]
     weights = [(weight.shape, weight.requires_grad) for weight in agent.model.parameters()]
     return type(agent), type(agent.optimizer), repr(shared), *weights, *agent.encoder.widths, agent.trials

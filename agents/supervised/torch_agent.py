@@ -1,6 +1,6 @@
 """A supervised agent that is a PyTorch model and a loss."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from typing import Any, ClassVar, NamedTuple, override
 
@@ -51,6 +51,7 @@ class TorchAgent(Supervised):
     Settings: ClassVar[Any] = TorchSettings
     search: ClassVar = {"learning_rate": "0.0003..0.03", "batch_size": "1..64"}
     fitted: ClassVar = {"learning_rate": "0.0004..0.02", "batch_size": 1}
+    changeable: ClassVar[Collection[str]] = ("learning_rate", "weight_decay", "batch_size")
     update_responds = True
     recurrent: ClassVar[bool] = False
     """Whether the model takes and returns a state, as `nn.GRU` does. No gradient passes between batches."""
@@ -87,6 +88,13 @@ class TorchAgent(Supervised):
         return torch.optim.Adam(
             parameters, rate, weight_decay=decay, decoupled_weight_decay=True, fused=fused
         )
+
+    @override
+    def apply_settings(self) -> None:
+        """The optimiser keeps its state, and takes the options that a new one would have."""
+        self.encoder, new = self.build_encoder(), self.build_optimizer(list(self.model.parameters()))
+        for group, options in zip(self.optimizer.param_groups, new.param_groups, strict=True):
+            group.update(options)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """The mean over trials, from logits of shape (trials, actions)."""

@@ -14,9 +14,13 @@ KEYS, SORTED_BY, WRONG = 4, 12, 16  # the key cards, and the first channel of ea
 CARDS = np.array(list(permutations(range(KEYS), len(DIMENSIONS))))
 MATCHED = np.array([[(*card, key).index(key) for card in CARDS] for key in range(KEYS)], np.uint8)
 """For each key card and card, the dimension that they share, or 3 for none."""
-_LIT = [*(CARDS + KEYS * np.arange(len(DIMENSIONS))), *product(range(SORTED_BY, WRONG), (WRONG, WRONG + 1))]
+_LIT = [
+    *(CARDS + KEYS * np.arange(len(DIMENSIONS))),
+    *product(range(SORTED_BY, WRONG), (WRONG, WRONG + 1)),
+    (),
+]
 OBSERVATIONS = np.array([np.isin(range(WRONG + 2), lit) for lit in _LIT], np.float32)
-"""A stimulus is a row of this table: first the cards, and then each possible feedback."""
+"""A stimulus is a row of this table: first the cards, then each possible feedback, and last a blank."""
 SHORTEST_RUN, LONGEST_RUN = 8, 16
 
 
@@ -48,7 +52,8 @@ class CardSorting(Task):
     def react(self, sequences: Sequences, last_response: int) -> Sequences:
         stimuli, targets = sequences.stimuli.copy(), sequences.targets
         matched = MATCHED[last_response].take(stimuli[:, ::2])
-        stimuli[:, 1::2] = len(CARDS) + 2 * matched + (targets[:, ::2] == last_response)
+        feedback = len(CARDS) + 2 * matched + (targets[:, ::2] == last_response)
+        stimuli[:, 1::2] = np.where(targets[:, ::2] == UNSCORED, len(OBSERVATIONS) - 1, feedback)
         return Sequences(stimuli, targets)
 
     def observe(self, stimuli: np.ndarray) -> np.ndarray:

@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ctrl_envs.phases import MAX_PHASES
 from ctrl_lab.storage.records import RunRecord, probe_schedule
 
 MIN_SWITCH_TRIALS = 10
@@ -120,12 +122,9 @@ def mastery_bounds(run: RunRecord) -> tuple[float, float]:
     condition = run.condition
     if not condition.probes:
         return np.nan, np.nan
-    passed = scores(run.counts.sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9
-    if run.type_counts is None:
-        regular = probe_schedule(condition.trials, condition.probes, per_doubling=1)
-    else:
-        regular, parts = condition.regular_probes, np.hstack([run.counts.sum(axis=2), run.type_counts])
-        passed &= ~(share_right(parts) < MASTERY_OF_EACH - 1e-9).any(axis=1)
+    old = run.type_counts is None
+    regular = probe_schedule(condition.trials, condition.probes, 1) if old else condition.regular_probes
+    passed = _passed(run)
     tests = run.probe_trials.searchsorted(regular).clip(max=len(passed) - 1)
     trials, failed = run.probe_trials[tests], np.flatnonzero(~passed[tests])
     if not len(failed):
@@ -133,6 +132,31 @@ def mastery_bounds(run: RunRecord) -> tuple[float, float]:
     if failed[-1] == len(tests) - 1:
         return np.inf, np.inf
     return trials[failed[-1]] + 1, trials[failed[-1] + 1]
+
+
+def _passed(run: RunRecord) -> np.ndarray:
+    """For each test, whether it shows mastery."""
+    passed = scores(run.counts.sum(axis=1))["balanced_accuracy"] >= MASTERY - 1e-9
+    if run.type_counts is None:
+        return passed
+    parts = np.hstack([run.counts.sum(axis=2), run.type_counts])
+    return passed & ~(share_right(parts) < MASTERY_OF_EACH - 1e-9).any(axis=1)
+
+
+@measure("Trials to recover", "lower", counts_trials=True)
+def trials_to_recover(run: RunRecord) -> float:
+    """Trials from the last reversal to the first test from which all are passed, as for mastery."""
+    phases, visits = run.condition.curriculum.phases, run.visits
+    reversals = [
+        visit.start
+        for before, visit in pairwise(visits)
+        if phases[before.phase].reverse != phases[visit.phase].reverse and visit.start < run.probe_trials[-1]
+    ]
+    if not (reversals and run.condition.probes) or len(visits) == MAX_PHASES:  # later visits are not stored
+        return np.nan
+    since = run.probe_trials - reversals[-1]
+    lasting = np.logical_and.accumulate((_passed(run) & (since > 0))[::-1])
+    return since[::-1][lasting][-1] if lasting.any() else np.inf
 
 
 @measure("Accuracy", bounds=SHARE)

@@ -1,6 +1,5 @@
 """A results folder as pandas tables."""
 
-import io
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
@@ -17,6 +16,7 @@ from ctrl_lab.analysis.leaderboard import leaderboard
 from ctrl_lab.analysis.measures import MEASURES, accuracy_matrix, mastery_bounds, scores, share_right
 from ctrl_lab.storage.folder import TRIALS_FILE, Folder
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
+from ctrl_lab.storage.trial_log import read_log
 
 Columns = dict[str, Any]
 MAX_NAMED = 12  # modules that have changed
@@ -185,13 +185,7 @@ class Results:
 
     def trials(self, condition: str, seed: int) -> pd.DataFrame:
         """One row a training trial, for a run made with `log_trials`."""
-        content = Folder(self.folder).read_file(condition, seed, TRIALS_FILE)
-        log = pd.read_csv(io.BytesIO(content), dtype={"context": str}, keep_default_na=False)
-        for name in log.select_dtypes(
-            exclude=["number", "bool"]
-        ):  # without the apostrophe that guards a spreadsheet
-            log[name] = log[name].str.replace(r"^'(?=[=+@\t\r-])", "", regex=True)
-        return log
+        return read_log(Folder(self.folder).read_file(condition, seed, TRIALS_FILE))
 
     def _table(self, columns_of: Callable[[RunRecord], Columns], at_least: Iterable[str]) -> pd.DataFrame:
         """Stack the columns of all runs. One that a run lacks is NaN."""

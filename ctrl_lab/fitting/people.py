@@ -41,7 +41,7 @@ class Person(NamedTuple):
 
 def read_people(data: str | PathLike | pd.DataFrame, task: Task) -> list[Person]:
     features = list(
-        task.stimulus_features(Stream(Paradigm.build(task, "interleaved"), 0).take(1).observations)
+        task.stimulus_features(Stream(Paradigm.build(task, "interleaved"), 0).take(1)[0].observations)
     )
     with nullcontext() if isinstance(data, pd.DataFrame) else located(data):
         table = read_table(data, task, features)

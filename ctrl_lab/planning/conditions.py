@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle, islice, pairwise
 from typing import Any, NamedTuple
 
 from agents.base import constructor_arguments
@@ -147,16 +148,25 @@ class Condition:
 
     @cached_property
     def probe_trials(self) -> list[int]:
-        """The regular probes, and the ends of the first fixed phases."""
+        """The regular probes, the ends of the first fixed phases, and early ones after the last reversal."""
         if not self.probes:
             return [self.trials]
-        curriculum, trials = self.env.paradigm.curriculum, set(self.record.regular_probes)
-        for phase, end in zip(
-            curriculum.phases[:MAX_BOUNDARY_PROBES], curriculum.earliest_starts[1:], strict=False
-        ):
-            if phase.streak or phase.accuracy is not None:
+        curriculum, regular = self.env.paradigm.curriculum, self.record.regular_probes
+        phases = cycle(curriculum.phases) if curriculum.repeat else curriculum.phases
+        trials, end, reversal = set(regular), 0, None
+        for place, (phase, following) in enumerate(islice(pairwise(phases), MAX_BOUNDARY_PROBES), 1):
+            if (
+                phase.streak
+                or phase.accuracy is not None
+                or (end := end + (phase.trials or 0)) >= self.trials
+            ):
                 break
-            trials.add(min(end, self.trials))
+            if phase.reverse != following.reverse:
+                reversal = end
+            if place < len(curriculum.phases) or reversal == end:
+                trials.add(end)
+        if reversal is not None:
+            trials |= {reversal + trial for trial in regular if reversal + trial < self.trials}
         return sorted(trials)
 
 

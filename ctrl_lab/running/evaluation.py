@@ -28,10 +28,18 @@ class TestPass:
 
     __test__ = False  # not one of pytest's
 
-    def __init__(self, env: gym.Env, seed: int) -> None:
+    def __init__(
+        self, env: gym.Env, seed: int, reverse: bool | None = None, deterministic: bool = True
+    ) -> None:
         core: Any = env.unwrapped
-        env.reset(seed=seed)
-        self.task, self.seed, stream = core.task, seed, core.sync()
+        usual = reverse in (None, core.paradigm.curriculum.phases[-1].reverse)
+        self._start: dict[str, Any] = (
+            {"seed": seed} if usual else {"seed": seed, "options": {"reverse": reverse}}
+        )
+        env.reset(**self._start)
+        if not usual and core.clock.phase.reverse != reverse:
+            raise ValueError("a wrapper's reset must pass `seed` and `options` on to its environment.")
+        self.task, self.deterministic, stream = core.task, deterministic, core.sync()
         chunk, starts = stream.chunk, stream.episode_starts
         self._steps = np.flatnonzero(chunk.targets[0] != UNSCORED)
         observations = self.task.observe(chunk.stimuli[0])
@@ -62,7 +70,8 @@ class TestPass:
         if not self.in_bulk:
             return self._through_the_environment(agent)
         if self.episodes is not None and isinstance(agent, Agent) and intact(agent).responses:
-            return self.answers_from(self._checked(agent.predict(self.episodes)[0], self.episodes.shape[:2]))
+            actions, _ = agent.predict(self.episodes, deterministic=self.deterministic)
+            return self.answers_from(self._checked(actions, self.episodes.shape[:2]))
         targets, responses = self._step_by_step(agent)
         return Answers(np.arange(len(self._steps)), targets.take(self._places), responses.take(self._places))
 
@@ -89,7 +98,7 @@ class TestPass:
         """The task's own log decides, because a wrapper may change, repeat or skip steps."""
         env, core = self._env, cast(Any, self._env.unwrapped)
         logging, core.log = core.log, True
-        (observation, _), core.log = env.reset(seed=self.seed), logging
+        (observation, _), core.log = env.reset(**self._start), logging
         stream, state, start, trials, places = core.sync(), None, True, list[int](), list[int]()
         chunk, clock = stream.chunk, stream.clock
         while core.sync().chunk is chunk:
@@ -107,7 +116,9 @@ class TestPass:
         self, agent: Any, observations: np.ndarray, state: Any, start: bool
     ) -> tuple[np.ndarray, Any]:
         starts = np.full(len(observations), start)
-        actions, state = agent.predict(observations, state=state, episode_start=starts, deterministic=True)
+        actions, state = agent.predict(
+            observations, state=state, episode_start=starts, deterministic=self.deterministic
+        )
         return self._checked(actions, starts.shape), state
 
     def _checked(self, given: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -82,7 +82,7 @@ class Team:
 
     def __init__(self, runs: list[ActiveRun]) -> None:
         self.runs, self.stack = runs, Stack([run.agent for run in runs]) if len(runs) > 1 else None
-        episodes: list[Any] = [run.test_pass().episodes for run in runs if self.stack]
+        episodes: list[Any] = [run.test_pass(0).episodes for run in runs if self.stack]
         in_bulk = all(own is not None for own in episodes)
         self.responses = (self.stack.predictor(episodes) if self.stack and in_bulk else None) or list
         """Gives the test responses of the whole stack, or none if each run has to be asked."""
@@ -96,7 +96,7 @@ class Team:
         seconds = (time.perf_counter() - began) / len(self.runs)
         for run in self.runs:
             run.seconds += seconds
-            run.note_exits()
+            run.note_exits(goal)
 
     def close(self) -> None:
         if self.stack:
@@ -125,17 +125,18 @@ class ActiveRun:
         self.agent = condition.agent(env, seed=seed, **condition.settings)
         if isinstance(self.agent, Agent):
             self.agent.budget = condition.trials
-        self._test: TestPass | None = None
+        self._tests: dict[bool, TestPass] = {}
 
     @property
     def clock(self) -> Clock:
         return self.core.clock
 
-    def test_pass(self) -> TestPass:
-        """Wrappers may keep state, so each test through them gets a new environment."""
-        if self._test is None or not self._test.in_bulk:
-            self._test = TestPass(self.condition.env.make("test"), self.seed)
-        return self._test
+    def test_pass(self, trial: int) -> TestPass:
+        """Under the rule of that trial. Wrappers may keep state, so each test through them starts afresh."""
+        reverse = self.clock.reversed_at(trial)
+        if reverse not in self._tests or not self._tests[reverse].in_bulk:
+            self._tests[reverse] = TestPass(self.condition.env.make("test"), self.seed, reverse)
+        return self._tests[reverse]
 
     def train(self, goal: int) -> None:
         """The environment's own count decides, so that no agent can gain trials or lose its place."""
@@ -156,20 +157,24 @@ class ActiveRun:
         """The first trial at which training may leave a context."""
         return self.clock.trials + self.clock.certain() if self.follows_exits else self.condition.trials
 
-    def note_exits(self) -> None:
+    def note_exits(self, trial: int) -> None:
         if self.follows_exits:
             self.exits.note(
-                self.clock, lambda: (test := self.test_pass()).by_context(test.answers(self.agent))
+                self.clock, lambda: (test := self.test_pass(trial)).by_context(test.answers(self.agent))
             )
 
     def test(self, trial: int, *responses: np.ndarray) -> None:
         """A stack gives the responses of the agent, and of its settled twin. Otherwise they are asked for."""
         self.probe_trials.append(trial)
         agents = [] if responses else [self.agent, isinstance(self.agent, Agent) and self.agent.settled()]
-        test = self.test_pass()
+        test = self.test_pass(trial)
         self.answers, *settled = [
             *map(test.answers_from, responses),
-            *((self.test_pass() if at else test).answers(agent) for at, agent in enumerate(agents) if agent),
+            *(
+                (self.test_pass(trial) if at else test).answers(agent)
+                for at, agent in enumerate(agents)
+                if agent
+            ),
         ]
         self.counts.append(test.by_context(self.answers))
         self.type_counts.append(test.by_type(self.answers).sum(axis=1))
@@ -183,7 +188,7 @@ class ActiveRun:
         return reached or self.condition.observer.done(self.agent)
 
     def record(self) -> dict[str, Any]:
-        clock, test = self.clock, self.test_pass()
+        clock, test = self.clock, self.test_pass(self.probe_trials[-1])
         return RunRecord(
             condition=self.condition.record,
             seed=self.seed,

@@ -22,7 +22,7 @@ from agents.atomic import replacing
 from ctrl_lab.storage import migrations
 from ctrl_lab.storage.records import ConditionRecord, RunRecord
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 TRIALS_FILE, AGENT_FILE = "trials.csv", "agent.npz"
 KEY, SEED = "[0-9a-f]{16}", "seed-(0|[1-9][0-9]*)"
 

@@ -143,8 +143,8 @@ class ConditionRecord(BaseModel):
     def curriculum(self) -> Curriculum:
         """The phases without the code of any subclass, which opening a folder must not run."""
         keys = [field.name for field in fields(Phase)]
-        tables = [{key: part.options.get(key) for key in keys} for part in self.phases]
-        plain = [table | {"window": None} if table["accuracy"] is None else table for table in tables]
+        tables = [{key: part.options[key] for key in keys if key in part.options} for part in self.phases]
+        plain = [table | {"window": None} if table.get("accuracy") is None else table for table in tables]
         return Curriculum([Phase(**table) for table in plain], self.repeat)
 
 

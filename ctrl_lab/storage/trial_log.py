@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from ctrl_envs import UNSCORED
 from ctrl_envs.audit import LOG_COLUMNS
@@ -17,15 +18,39 @@ STEPS, CHANNELS, NEW_EPISODE, BLANK = " | ", " + ", "(new episode)", "(blank)"
 """How the column `shown` is written."""
 
 
-def trial_log(clock: Clock) -> bytes:
+def trial_log(clock: Clock, answered: bool = True) -> bytes:
     """A CSV file with a row for each trial, which ends with the features of its stimulus and its steps."""
     task, (phases, contexts, targets, responses) = clock.paradigm.task, np.hstack(clock.log or []).tolist()
+    responses = responses if answered else [""] * len(responses)
     columns = range(1, len(phases) + 1), phases, [task.contexts[c] for c in contexts], targets, responses
-    table: dict[str, Any] = dict(zip(LOG_COLUMNS, columns, strict=False)) | _stimuli(clock)
+    table: dict[str, Any] = dict(zip(LOG_COLUMNS, columns, strict=False))
+    if not all(phase.reliable for phase in clock.paradigm.curriculum.phases):
+        table |= _feedback(clock)
+    table |= _stimuli(clock)
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(map(as_cell, table))
     writer.writerows(zip(*(map(as_cell, column) for column in table.values()), strict=True))
     return text.getvalue().encode()
+
+
+def read_log(content: bytes) -> pd.DataFrame:
+    empty = {"response": [""], "endorsed": [""]}
+    log = pd.read_csv(io.BytesIO(content), dtype={"context": str}, keep_default_na=False, na_values=empty)
+    for name in log.select_dtypes(exclude=["number", "bool"]):
+        log[name] = log[name].str.replace(r"^'(?=[=+@\t\r-])", "", regex=True)  # a guard for spreadsheets
+    return log
+
+
+def _feedback(clock: Clock) -> dict[str, list[Any]]:
+    parts = [
+        chunk.endorsed[versions, at][chunk.targets[0, at] != UNSCORED]
+        for chunk, versions, at, _ in clock.shown
+    ]
+    endorsed = np.concatenate(parts).tolist()
+    return {
+        "feedback": [int(action != UNSCORED) for action in endorsed],
+        "endorsed": ["" if action == UNSCORED else action for action in endorsed],
+    }
 
 
 def _stimuli(clock: Clock) -> dict[str, list[Any]]:

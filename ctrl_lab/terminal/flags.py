@@ -67,6 +67,13 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, list[Any]]:
     return sweeps
 
 
+def single_values(pairs: Iterable[str]) -> dict[str, Any]:
+    sweeps = parse_settings(pairs)
+    if any(len(values) != 1 for values in sweeps.values()):
+        raise ValueError("give one value for each option.")
+    return {key: value for key, [value] in sweeps.items()}
+
+
 def _value(text: str) -> Any:
     try:
         line = f"value = {text.lower() if text in ('True', 'False') else text}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctrl_envs import TaskEnv
+from ctrl_envs import UNSCORED, TaskEnv
 from ctrl_envs.checks import MAX_TRIALS, matching, whole_number
 from ctrl_envs.paradigm import Paradigm
 
@@ -26,7 +26,8 @@ def play(title: str, paradigm: Paradigm, seed: Any, trials: Any) -> None:
             break
         observation, reward, _, truncated, info = game.step(action)
         if scored:
-            done, right = done + 1, right + int(reward)
+            done, right = done + 1, right + (action == info["true_target"])
+        if info["target"] != UNSCORED:
             print("  correct" if reward else f"  wrong: {task.actions[info['target']]}")
         if truncated:
             observation, _ = game.reset()

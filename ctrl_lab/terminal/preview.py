@@ -1,6 +1,5 @@
 """Looking at a curriculum before anything is trained."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +19,8 @@ COLUMNS, MAX_LISTED, MAX_SAMPLED, SAMPLE_STEPS, MAX_TRIALS = 60, 30, 4, 8, 1_000
 SHADES = " ▁▂▃▄▅▆▇█"
 
 
-def find_paradigm(name: str, env: str | None, sweeps: Mapping[str, list[Any]]) -> tuple[str, Paradigm]:
+def find_paradigm(name: str, env: str | None, options: dict[str, Any]) -> tuple[str, Paradigm]:
     """A curriculum without an environment is shown on the first task that it fits."""
-    if any(len(values) != 1 for values in sweeps.values()):
-        raise ValueError("give one value for each option.")
-    options = {key: value for key, [value] in sweeps.items()}
     if not (env or matching(name, LIBRARY) or name.lower().endswith((".toml", ".py"))):
         factories = [EnvFactory.find(name)]
     else:

@@ -51,7 +51,7 @@ def assert_same_state(first, second):
 def test_learns_unshaped_1_2_ax_in_every_run(make_env):
     trials = [trials_to_criterion(make_env(seed), seed) for seed in range(1000, 1100)]
     assert max(trials) < np.inf
-    assert np.median(trials) <= 250
+    assert np.median(trials) <= 200
 
 
 def test_frozen_gates_stay_at_zero_and_are_far_slower():
@@ -87,28 +87,45 @@ def test_one_setting_solves_every_task(env_id, trials):
         assert ctrl_lab.evaluate(agent, env_id, seed).balanced_accuracy >= 0.98
 
 
-@pytest.mark.parametrize("env_id", ["DelayedResponse-interleaved-v0", "DelayedAlternation-interleaved-v0"])
-def test_one_trial_teaches_the_responses_to_two_stimuli(env_id):
-    seeds = range(1000, 1040)
-    usual, *lesioned = (
-        np.median([trials_to_criterion(gym.make(env_id), seed, 200, **settings) for seed in seeds])
-        for settings in ({}, {"first_trust": 1}, {"revaluation": 0})
-    )
-    assert usual <= 1 < min(lesioned)
+@pytest.mark.parametrize("env_id", [AX, "SocialHierarchy-interleaved-v0"])
+@pytest.mark.parametrize(("reversals", "validity"), [(0, 0.8), (1, 1.0), (1, 0.8)])
+def test_one_setting_copes_with_noise_and_with_a_late_reversal(env_id, reversals, validity):
+    for seed in SEEDS[:3]:
+        env = gym.make(env_id, curriculum="reversal", reversals=reversals, validity=validity)
+        agent = agents.make("dopamine", env, seed=seed).learn(16_384)
+        assert ctrl_lab.evaluate(agent, env_id, seed).balanced_accuracy >= 0.95
 
 
-def test_lasting_errors_shift_learning_to_memory():
-    usual, trusting = (
-        np.median([trials_to_criterion(gym.make(CUE_ONCE), seed, 7000, **settings) for seed in SEEDS])
-        for settings in ({}, {"least_trust": 1})
-    )
-    assert usual < 0.75 * trusting
+def test_doubt_is_what_copes_with_noise():
+    env = gym.make(AX, curriculum=Curriculum([Phase(validity=0.8)]))
+    trusting = [agents.make("dopamine", env, seed, most_doubt=0).learn(6000) for seed in SEEDS]
+    assert np.mean([ctrl_lab.evaluate(agent, AX).balanced_accuracy for agent in trusting]) < 0.9
+
+
+def test_each_gain_scales_errors_of_its_own_sign():
+    firsts = [
+        agents.make("dopamine", gym.make(AX), seed, burst_gain=0.2, dip_gain=0.6).record(1)
+        for seed in range(10)
+    ]
+    assert {(one.rewards[0], one.prediction_errors[0]) for one in firsts} == {(1, 0.1), (0, -0.3)}
+
+
+def test_memory_decays_and_is_noisy_in_a_delay_both_in_training_and_in_tests():
+    delayed, shown = "DelayedResponse-interleaved-v0", np.eye(9, 8)[[0, 8]]
+    agent = agents.make("dopamine", gym.make(delayed), memory_decay=0.25)
+    for before, after in agent.record(1).memory, agent.activity(shown)["slots"]:
+        assert before.any()
+        assert after == pytest.approx(0.75 * before)
+    agent.change(memory_decay=0, memory_noise=0.1)
+    trained = np.diff(agent.record(300).memory[:, :2], axis=0)[::2]
+    tested = np.diff(agent.activity(np.tile(shown, (300, 1, 1)))["slots"][..., :16], axis=1)
+    assert [trained.std(), tested.std()] == pytest.approx([0.1, 0.1], rel=0.05)
 
 
 def test_slots_are_recruited_where_two_are_too_few_and_are_needed_there():
     nested = "NestedAX-interleaved-v0"
     two, four = (agents.make("dopamine", gym.make(nested), 1000, slots=slots).learn(8000) for slots in (2, 4))
-    assert ctrl_lab.evaluate(two, nested).balanced_accuracy < 0.95
+    assert ctrl_lab.evaluate(two, nested).accuracy < 0.95
     assert four.record(50).memory[:, 2:].any(axis=(0, 2)).all()
     easy = agents.make("dopamine", gym.make("AXCPT-interleaved-v0"), 1000).learn(8000)
     assert not easy.record(50).memory[:, 2:].any()
@@ -178,11 +195,12 @@ def test_reward_is_all_that_it_learns_from():
     assert_same_state(*(agents.make("dopamine", env).learn(600) for env in (honest, misled)))
 
 
-def test_probes_saving_and_copying_leave_training_as_it_was(tmp_path):
-    agent = agents.make("dopamine", gym.make(AX), seed=3).learn(77)
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_probes_saving_and_copying_leave_training_as_it_was(tmp_path, noise):
+    agent = agents.make("dopamine", gym.make(AX), seed=3, memory_noise=noise).learn(77)
     agent.predict(np.eye(8), deterministic=False)
     agent.save(tmp_path / "agent")
-    whole = agents.make("dopamine", gym.make(AX), seed=3).learn(300)
+    whole = agents.make("dopamine", gym.make(AX), seed=3, memory_noise=noise).learn(300)
     for resumed in (copy.deepcopy(agent), agents.load(tmp_path / "agent"), agent):
         assert_same_state(resumed.learn(223), whole)
 

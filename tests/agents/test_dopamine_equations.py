@@ -21,7 +21,7 @@ SETTINGS = DopamineSettings(
         "novelty_steps": 50,
     },
     **{"patience": 0, "faintest": 1e-9, "weakest": 1e-9},
-    **{"without_slow": 0.05, "without_fast": 0.3, "crowding": 3, "first_trust": 1, "revaluation": 0},
+    **{"without_slow": 0.05, "without_fast": 0.3, "crowding": 3, "value_decay": 0},
 )
 PARAMETERS = Parameters(**SETTINGS.model_dump())
 
@@ -163,16 +163,15 @@ def test_7_the_margin_is_the_log_odds_of_the_choice_and_credit_its_derivative(ch
 
 
 def test_8_prediction_error():
-    assert equations.prediction_error(1.0, np.log(3)) == pytest.approx(0.25)
-    assert equations.prediction_error(0.0, np.log(3)) == pytest.approx(-0.75)
-    assert equations.prediction_error(1.0, -1e4) == 1
+    assert equations.prediction_error(0.25, 2.0, 0.5) == 0.5
+    assert equations.prediction_error(-0.75, 2.0, 0.5) == -0.375
 
 
 def test_8_a_slight_error_changes_no_weight(synapses, observations):
     state = run(synapses, observations)
-    reward, before = softmax(state[0].preferences)[0] + 9e-4, [weights.copy() for weights in synapses]
+    reward, before = softmax(state[0].preferences)[0] + 9e-4, [weights.copy() for weights in synapses[:2]]
     assert equations.learn(PARAMETERS, synapses, *state, 0, reward) == pytest.approx(9e-4)
-    assert all(map(np.array_equal, synapses, before, strict=True))
+    assert all(map(np.array_equal, synapses[:2], before, strict=True))
 
 
 @pytest.mark.parametrize("reward", [0.0, 1.0])
@@ -242,26 +241,26 @@ def test_14_a_long_absence_makes_a_channel_new(gate_rate, weight):
 
 
 @pytest.mark.parametrize(("frustration", "slots"), [(0, 2), (9.9, 2), (10, 4), (20, 5), (1e9, 5)])
-def test_15_errors_recruit_two_slots_at_a_time(synapses, frustration, slots):
+def test_5_errors_recruit_two_slots_at_a_time(synapses, frustration, slots):
     synapses.frustration[0] = frustration
     assert equations.slots_in_use(PARAMETERS._replace(slots=5, patience=10.0), synapses) == slots
 
 
-@pytest.mark.parametrize(("frustration", "trust"), [(0, 40), (1e-6, 1), (10, 0.5), (20, 0.2), (1e9, 0.1)])
-def test_15_pairs_take_the_first_error_and_less_of_lasting_ones(synapses, frustration, trust):
-    synapses.frustration[0] = frustration
-    parameters = PARAMETERS._replace(first_trust=40.0, doubt=10.0, least_trust=0.1)
-    assert equations.trust_in_pairs(parameters, synapses) == pytest.approx(trust)
+def test_11_errors_draw_the_active_weights_back(synapses):
+    activity, terms = run(synapses, [[0, 1, 0, 0.5]])
+    h = all_terms(activity.stimulus, activity.slots, np.outer(activity.percept, activity.percept))
+    expected = synapses.weights * (1 - 0.3 * softmax(activity.preferences)[0] ** 2 * h[:, None])
+    parameters = PARAMETERS._replace(value_rate=0.0, value_decay=0.3, slightest=0.0)
+    equations.learn(parameters, synapses, activity, terms, 0, 0.0)
+    assert synapses.weights == pytest.approx(expected, abs=1e-6)
 
 
-def test_16_absent_channels_lose_a_share_of_what_the_present_ones_gain(synapses):
-    def change(revaluation):
-        copied = type(synapses)(*map(np.copy, synapses))
-        state = run(copied, [[0, 1, 0, 0.5]])
-        equations.learn(PARAMETERS._replace(revaluation=revaluation), copied, *state, 2, 1.0)
-        return copied.weights - synapses.weights
-
-    expected, diagonal = change(0.0), np.arange(CHANNELS) * (CHANNELS + 1)
-    expected[diagonal[[0, 2]]] = -0.6 * expected[diagonal[[1, 3]]].sum(axis=0) / CHANNELS
-    assert abs(expected[diagonal]).min() > 1e-4
-    assert change(0.6) == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize("reward", [0, 1])
+def test_15_a_doubted_error_is_what_bayes_infers_from_feedback_that_lies(reward):
+    lies, belief = 0.2, 0.9
+    if_right, if_wrong = (1 - lies, lies) if reward else (lies, 1 - lies)
+    posterior = belief * if_right / (belief * if_right + (1 - belief) * if_wrong)
+    parameters = PARAMETERS._replace(most_doubt=2 * lies / (1 - 2 * lies), tolerance=7.0)
+    surprise = reward - belief
+    assert surprise * equations.credence(parameters, 7.0, surprise) == pytest.approx(posterior - belief)
+    assert equations.credence(parameters, 0.0, -1.0) == 1

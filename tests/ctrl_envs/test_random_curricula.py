@@ -116,10 +116,11 @@ def test_reading_in_bulk_equals_stepping(play, play_vector, same, paradigm, seed
     stream, pieces, actions = Stream(env.paradigm, seed), [], []
     errors = learner(seed)
     while stream.clock.trials < 300:
-        pieces.append(steps := stream.take(1 if env.task.reacts else min(block, stream.clock.certain())))
+        pieces.append(steps := stream.take(1 if env.task.reacts else min(block, stream.clock.certain()))[0])
         scored = steps.targets != -1
         responses = steps.targets.clip(0)
         responses[scored] ^= errors[stream.clock.trials :][: scored.sum()]
+        responses %= len(env.task.actions)
         stream.answer(steps, responses[scored])
         actions += responses.tolist()
     stepped = play(env, actions, seed)
