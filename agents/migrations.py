@@ -13,7 +13,7 @@ ADDED_OPTIONS = {"axes": 2, "rule": "cardinal"}  # tasks had these values before
 
 # What `dopamine` did before it had these settings. Today's defaults must not stand in for them.
 DOPAMINE_BEFORE = {
-    **{"value_decay": 0.0, "most_doubt": 0.0, "tolerance": 35.0, "forgiveness": 0.004},
+    **{"value_decay": 0.0, "most_doubt": 0.0, "tolerance": 50.0, "forgiveness": 0.0025},
     **{"burst_gain": 1.0, "dip_gain": 1.0, "memory_noise": 0.0, "memory_decay": 0.0},
     # Format 1 had two slots, a cell for every term, and no limit on the terms that count.
     **{"slots": 2, "patience": 15.0, "bias_step": -0.6, "without_spare_slow": 0.3, "without_spare_fast": 0.7},

@@ -120,7 +120,7 @@ def credence(parameters: Any, recent_errors: float, surprise: float) -> float:
 
     This is Bayes's rule for feedback that lies at times: after lasting errors, a surprise teaches less.
     """
-    doubt = parameters.most_doubt * recent_errors**2 / (recent_errors**2 + parameters.tolerance**2)
+    doubt = parameters.most_doubt * recent_errors**4 / (recent_errors**4 + parameters.tolerance**4)
     likelihood = 1 - abs(surprise)
     return likelihood / (likelihood + doubt) if doubt > 0 else 1.0
 

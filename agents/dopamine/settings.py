@@ -48,9 +48,9 @@ class DopamineSettings(Settings):
     """μ: how far a prediction error of 1 draws the weights of the active terms back to zero."""
     most_doubt: float = Field(1.0, ge=0, le=100)
     """The most that lasting errors make the agent doubt its feedback. At 0 it always learns in full."""
-    tolerance: float = Field(35.0, gt=0, le=1e15)
+    tolerance: float = Field(50.0, gt=0, le=1e15)
     """Doubt is at half of that when the recent squared prediction errors add up to this."""
-    forgiveness: float = Field(0.004, ge=0, le=1)
+    forgiveness: float = Field(0.0025, ge=0, le=1)
     """The share of that sum which fades on each trial, so that trust returns when errors stop."""
     burst_gain: float = Field(1.0, ge=0, le=100)
     """A factor on positive prediction errors."""
