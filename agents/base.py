@@ -14,7 +14,7 @@ from agents.cursor import Cursor, CursorInCopies
 from agents.layers import Layers, draw, softmax
 from agents.registry import name_of
 from agents.settings import Settings
-from ctrl_envs import UNSCORED, Steps, TaskEnv
+from ctrl_envs import UNSCORED, Layout, Steps, TaskEnv
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, signature, whole_number, with_keys
 lazy from agents.vector_env import SharedClockVectorEnv
 
@@ -33,6 +33,8 @@ class Decision:
     """One for each action, as `choose` found them."""
     action: int = 0
     """What was pressed. In a fit, that is the person's choice."""
+    prediction_error: float = np.nan
+    """`reinforce` may note here the error that it learns from, which a fit then gives as a regressor."""
 
 
 class Agent:
@@ -66,6 +68,8 @@ class Agent:
         self.channels, self.actions = seen.shape[0], int(pressed.n)
         self.cursor = Cursor(env, self.seed)
         self.decision = Decision()
+        self.prediction_errors = np.empty(0)
+        """For each step of the last `lead`, the error that the agent noted, or NaN."""
         self.trials = 0
         self.budget = 16_384
         """The trials that a schedule stretches over. The runner sets it to the run's budget."""
@@ -79,6 +83,10 @@ class Agent:
     @settings.setter
     def settings(self, _: Any) -> None:
         raise AttributeError("give settings to agents.make(name, env), or later to agent.change.")
+
+    def declared_layout(self) -> Layout | None:
+        """The meaning of the channels, if the task or a wrapper declares it."""
+        return self.cursor.layout
 
     def change(self, **settings: Any) -> Self:
         """Change settings from now on. All that the agent has learned stays."""
@@ -157,7 +165,7 @@ class Agent:
         """
         self._need_preferences("be fitted")
         decision, preferences = self.decision, np.empty(nudges.shape)
-        missed = np.isnan(nudges[:, 0]).tolist()
+        missed, self.prediction_errors = np.isnan(nudges[:, 0]).tolist(), np.empty(len(nudges))
         rows = zip(steps.observations, *(part.tolist() for part in steps[1:]), strict=True)
         for step, (observation, target, context, phase, start) in enumerate(rows):
             if start:
@@ -166,8 +174,8 @@ class Agent:
             decision.action = self.choose(observation)
             if decision.preferences is None:
                 raise ValueError(
-                    f"{name_of(type(self))} cannot be fitted: its choose must call super().choose, "
-                    "and its reinforce must take the action from self.decision."
+                    f"{name_of(type(self))} cannot be fitted: its choose must call super().choose or "
+                    "self.draw, and its reinforce must take the action from self.decision."
                 )
             preferences[step] = decision.preferences
             if not missed[step]:
@@ -175,6 +183,7 @@ class Agent:
             scored = target != UNSCORED and not missed[step]
             info = {"target": target, "context": context, "phase": phase}
             self._learn_outcome(float(scored and decision.action == target), scored, info)
+            self.prediction_errors[step] = decision.prediction_error
             self.trials += scored
         return preferences
 
@@ -191,7 +200,12 @@ class Agent:
 
     def choose(self, observation: np.ndarray) -> int:
         """The action on a training step. By default it is drawn by the choice rule."""
-        return int(draw(self.choice_rule(self._weigh(observation)), self.rng))
+        return self.draw(self._weigh(observation))
+
+    def draw(self, preferences: np.ndarray) -> int:
+        """Note the preferences of a training step, and draw an action from them by the choice rule."""
+        self.decision.preferences = preferences
+        return int(draw(self.choice_rule(preferences), self.rng))
 
     def _weigh(self, observation: np.ndarray) -> np.ndarray:
         step = np.array(observation, np.float32)[None, None]
@@ -375,6 +389,8 @@ class Intact(NamedTuple):
     bulk: bool
     """Taking its training responses from `update`."""
     stack: bool
+    lead: bool
+    """A `lead` of its own that takes all steps at once."""
 
 
 def intact(agent: Agent) -> Intact:
@@ -391,7 +407,9 @@ def intact(agent: Agent) -> Intact:
     bulk = responses and bool(authors) and as_in(authors[0], *training)
     loop = "learn", "train", "lead", "loss", "build_optimizer", "train_step"
     stack = bulk and vars(type(agent)).get("per_run") is not None and as_in(authors[-1], *training, *loop)
-    return Intact(responses, layers, bulk, stack)
+    leader = [kind for kind in type(agent).__mro__ if "lead" in vars(kind)][-2:][0]  # the first to replace it
+    lead = responses and as_in(leader, "preferences", "choose", "reinforce", "start_episode")
+    return Intact(responses, layers, bulk, stack, lead)
 
 
 def check_savable(kind: type[Agent]) -> None:

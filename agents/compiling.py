@@ -25,6 +25,12 @@ def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -
         return numba.njit(**options)(function)
 
 
+def equation[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compiled without reference counts: an equation allocates nothing, and they outweigh its arithmetic."""
+    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return compiled(function, forceinline=True, **options)
+
+
 @cache
 def source_version(module: str) -> str:
     """A digest of a module of the suite, with all the others that it imports."""

@@ -36,6 +36,10 @@ AGENTS = {
     "gated-delta": Entry(
         "supervised", "supervised.gated_delta:GatedDelta", "A gated delta rule, for fitting people"
     ),
+    "hebbian": Entry("supervised", "supervised.hebbian:Hebbian", "Gates that are learned by Oja's rule"),
+    "her": Entry("dopamine", "her:Her", "Three levels that predict each other's errors"),
+    "q-learning": Entry("dopamine", "rlwm:QLearning", "A value for each observation and action"),
+    "rlwm": Entry("dopamine", "rlwm:Rlwm", "The same, with a working memory of limited capacity"),
 }
 
 

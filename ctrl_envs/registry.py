@@ -24,6 +24,7 @@ BUILT_IN = {
     "NestedAX": ["blocked", "interleaved", "shortblocks"],
     "Stroop": ["blocked", "interleaved"],
     "CardSorting": ["blocked", "interleaved"],
+    "SetSize": ["blocked", "interleaved"],
 }
 
 

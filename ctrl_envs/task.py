@@ -1,7 +1,7 @@
 """What a task declares. A task says what is shown and what is correct, and knows no schedule or agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -138,6 +138,10 @@ class Task(ABC):
         """
         shown = latest(np.arange(len(observations)), observations.max(axis=1) > 0).clip(0)
         return {"stimulus": np.array([self.describe(observation) for observation in observations[shown]])}
+
+    def derived_columns(self, columns: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """For `fit`: columns such as `shown` that follow from one person's others, if the data lack `shown`."""
+        return {}
 
 
 def task_options(task: Task) -> dict[str, Any]:

@@ -5,7 +5,8 @@ lazy from ctrl_lab.analysis.measures import measure
 lazy from ctrl_lab.analysis.representations import distance_matrix, flat_map, stimuli
 lazy from ctrl_lab.analysis.results import Results, load
 lazy from ctrl_lab.commands import benchmark, reproduce, run, tune
-lazy from ctrl_lab.fitting.commands import fit, likelihoods, simulate
+lazy from ctrl_lab.fitting.at_settings import likelihoods, simulate
+lazy from ctrl_lab.fitting.commands import fit
 lazy from ctrl_lab.fitting.export import export
 lazy from ctrl_lab.planning.experiment import Experiment
 lazy from ctrl_lab.report.geometry import plot_geometry

@@ -18,6 +18,7 @@ from ctrl_lab.terminal.flags import Words, flags_of, given, joined, single_value
 from ctrl_lab.tuning.options import SearchOptions
 lazy import ctrl_lab
 lazy from ctrl_lab import commands
+lazy from ctrl_lab.fitting.commands import DataWarning
 lazy from ctrl_lab.report.page import write_report
 lazy from ctrl_lab.terminal import play, preview
 lazy from ctrl_lab.terminal.catalogue import catalogue as print_catalogue
@@ -96,12 +97,13 @@ def benchmark(
 def fit(
     data: Annotated[Positional[str], arg(metavar="DATA.csv")], options: FitFlags, out: Folder = "results/fit"
 ) -> None:
-    """Fit agents to people's choices, and compare them on held-out trials.
+    """Fit agents to people's choices and times, and compare them on held-out trials.
 
     Args:
         data: A table with a row for each trial.
         out: The folder for the fits and their report.
     """
+    warnings.simplefilter("ignore", DataWarning)  # the closing table has them
     print_fits(ctrl_lab.fit(data, out=out, **given(options)))
 
 

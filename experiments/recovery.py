@@ -35,10 +35,8 @@ def simulated(name, seeds, **ranges):
     [model], trials, truth = models(ENV, [name], ranges), [], {}
     for seed in seeds:
         rng = np.random.default_rng([seed, list(agents.AGENTS).index(name)])
-        values = {key: one.at(rng.random()) for key, one in model.space.items()} | {
-            "lapse": 0.4 * rng.random()
-        }
-        values["temperature"] = np.exp(rng.uniform(*np.log(model.choice["temperature"])))
+        values = {key: one.at(rng.random()) for key, one in model.space.items()}
+        values["lapse"] *= 0.8
         truth[person := f"{name} {seed}"] = values
         trials.append(
             ctrl_lab.simulate(design(rng, seed % 2), ENV, name, seed, **values).assign(participant=person)
@@ -49,7 +47,9 @@ def simulated(name, seeds, **ranges):
 def correlations(fits, truth):
     """Pearson's, on a logarithmic scale for the settings that are searched on one."""
     found, logarithmic = fits.set_index("participant").loc[truth.index, truth.columns], truth.min() > 0
-    logarithmic[truth.columns.intersection(["lapse", "maintenance", "leak", "carryover"])] = False
+    logarithmic[truth.columns.intersection(["lapse", "maintenance", "leak", "carryover", "sluggishness"])] = (
+        False
+    )
     scaled = [
         table.astype(float).apply(lambda c: np.log(c) if logarithmic[c.name] else c)
         for table in (found, truth)
@@ -63,7 +63,11 @@ if __name__ == "__main__":
     fits = ctrl_lab.fit(pd.concat(trials for trials, _ in made.values()), env=ENV, agent=names, out=out).fits
     for name, (_, truth) in made.items():
         print(name, correlations(fits[fits["agent"] == name], truth))
-    winners = fits.pivot(index="participant", columns="agent", values="held_out_loss").idxmin(axis=1)
+    winners = (
+        fits.query("agent in @names")
+        .pivot(index="participant", columns="agent", values="held_out_loss")
+        .idxmin(axis=1)
+    )
     print(
         pd.crosstab(winners.index.str.split().str[0].rename("made by"), winners.to_numpy(), normalize="index")
     )

@@ -9,9 +9,10 @@ import sys
 
 import pandas as pd
 
+import agents
 import ctrl_lab
 
-RANGES = {"gated-delta": {"leak": "0.0..0.6", "carryover": "0.0..0.95"}, "pfc": {"maintenance": "0.0..1.0"}}
+RANGES = {"gated-delta": {"leak": "0.0..0.6", "carryover": "0.0..0.95"}, "hebbian": {}}
 COMMON = {"env": "Trees-blocked-v0", "simulations": 10}
 
 if __name__ == "__main__":
@@ -19,7 +20,7 @@ if __name__ == "__main__":
     known, fitted = pd.read_csv(cardinal).query("group in ('blocked', 'interleaved')"), {}
     for agent, ranges in RANGES.items():
         fits = ctrl_lab.fit(known, agent=agent, set=ranges, shared=True, out=f"{out}/{agent}", **COMMON).fits
-        fitted[agent] = fits.loc[:, "held_out_choices":].iloc[:1, 1:].to_dict("records")[0]
+        fitted[agent] = fits.loc[0, [*agents.find(agent).fitted, *ranges, "lapse"]].to_dict()
         print(agent, fitted[agent])
     for rule, data in ("cardinal", cardinal), ("diagonal", diagonal):
         for agent, values in fitted.items():

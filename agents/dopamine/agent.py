@@ -95,7 +95,9 @@ class Dopamine(Agent):
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0.0 <= reward <= 1.0:
             raise ValueError(f"dopamine needs rewards from 0 to 1, not {reward}. Rescale them in a wrapper.")
-        error = self._conclude(self._circuit, self.decision.action, reward, scored)
+        error = self.decision.prediction_error = self._conclude(
+            self._circuit, self.decision.action, reward, scored
+        )
         if self._recorded is not None:
             gates, memory = self.state.gates.copy(), self.state.slots.copy()
             self._recorded.append(

@@ -1,19 +1,12 @@
 """The agent's equations, numbered as in docs/dopamine.md, and the order in which a step applies them."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from agents.compiling import compiled
+from agents.compiling import compiled, equation
 from agents.dopamine.network import FAST, PAIR, ROOT, SLOW, Activity, Circuit, Synapses, Terms
-
-
-def equation[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compiled without reference counts: an equation allocates nothing, and they outweigh its arithmetic."""
-    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return compiled(function, forceinline=True, **options)
 
 
 @equation

@@ -10,6 +10,7 @@ from ctrl_envs.tasks.delayed_response import DelayedResponse
 from ctrl_envs.tasks.n_back import NBack
 from ctrl_envs.tasks.nested_ax import NestedAX
 from ctrl_envs.tasks.one_two_ax import OneTwoAX
+from ctrl_envs.tasks.set_size import SetSize
 from ctrl_envs.tasks.social_hierarchy import SocialHierarchy
 from ctrl_envs.tasks.store_ignore_recall import StoreIgnoreRecall
 from ctrl_envs.tasks.stroop import Stroop
@@ -31,5 +32,6 @@ TASKS: dict[str, type[Task]] = {
         NestedAX,
         Stroop,
         CardSorting,
+        SetSize,
     )
 }

@@ -12,7 +12,7 @@ from ctrl_envs.batches import always_right
 from ctrl_envs.checks import MAX_VALUES, whole_number
 from ctrl_envs.clock import Clock
 from ctrl_envs.stream import Stream
-from ctrl_lab.fitting.table import MAX_ROWS
+from ctrl_lab.fitting.files import MAX_ROWS
 from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.storage.folder import write_bytes
 from ctrl_lab.storage.trial_log import read_log, trial_log

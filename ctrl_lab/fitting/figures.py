@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,41 @@ from ctrl_lab.drawing import GREY, WIDTH, Plot, draw_band, legend, panels, trial
 from ctrl_lab.fitting.behaviour import PEOPLE
 from ctrl_lab.report.styles import Styles, label_styles
 
-BINS, MAX_GROUPS, MAX_MATRICES, MAX_LEVELS = 12, 6, 8, 16
+BINS, PER_ROW, MATRICES_EACH, MAX_LEVELS = 12, 4, 8, 16
+ENDS = {"": "", "_low": "_high", "_high": "_low"}  # of errors, and of accuracy
 
 
-def plots(fits: pd.DataFrame, trials: pd.DataFrame, summary: pd.DataFrame, task: Task) -> Iterator[Plot]:
+def plots(
+    fits: pd.DataFrame, trials: pd.DataFrame, summary: pd.DataFrame, effects: pd.DataFrame, task: Task
+) -> Iterator[Plot]:
     names = fits["agent"].unique()
     styles = label_styles(pd.DataFrame({"label": names, "agent": names, "family": ""}, names))
     styles = {
         PEOPLE: {"color": "black", "marker": "o", "markersize": 3.5, "label": PEOPLE, "zorder": 3}
     } | styles
-    groups = trials["group"].unique()[:MAX_GROUPS]
-    trials, summary = trials[trials["group"].isin(groups)], summary[summary["group"].isin(groups)]
+    if len(effects):
+        caption = "Means over people, with 95% intervals. Missed trials are left out."
+        errors = {f"errors{end}": 1 - effects[f"accuracy{other}"] for end, other in ENDS.items()}
+        measures = {"errors": "Share of errors", "rt": "Seconds, when correct"}
+        yield Plot(
+            "effects", "Types of trial", caption, _dots(effects.assign(**errors), "type", measures, styles)
+        )
     caption = "Each dot is one person, and the bar is the mean. Lower is better. The dashed line is guessing."
     yield Plot("held-out", "Predicting held-out choices", caption, _losses(fits, styles, len(task.actions)))
-    caption = "Means over people, with 95% bands. Each agent makes its own choices on each person's trials."
+    caption = "Means over people, with 95% bands. A curve ends where fewer than half of its group are left."
     yield Plot("learning-curves", "Learning curves", caption, _curves(trials, styles))
-    caption = "In the test, with 95% intervals. A switch cost is the loss of accuracy after a new context."
-    yield Plot("switch-costs", "Accuracy and switch costs", caption, _by_group(summary, styles))
     if len(tested := trials[trials["test"]]):
-        yield Plot(
-            "choice-matrices",
-            "Choice matrices",
-            "Shares of the responses in the test.",
-            _matrices(tested, task),
-        )
+        caption, measures = "In the test, with 95% intervals.", {"test_accuracy": "Test accuracy"}
+        if summary["switch_cost"].notna().any():
+            caption += " A switch cost is the loss of accuracy after a new context."
+            measures["switch_cost"] = "Switch cost"
+        yield Plot("switch-costs", "Each group's test", caption, _dots(summary, "group", measures, styles))
+        groups = tested["group"].unique().tolist()
+        size = max(1, MATRICES_EACH // tested["context"].nunique())
+        for part, own in enumerate(batched(groups, size, strict=False)):
+            name = f"choice-matrices-{part + 1}" if part else "choice-matrices"
+            figure = _matrices(tested[tested["group"].isin(own)], task)
+            yield Plot(name, "Choice matrices", "Shares of the responses in the test.", figure)
 
 
 def _losses(fits: pd.DataFrame, styles: Styles, actions: int) -> Any:
@@ -63,37 +75,42 @@ def _curves(trials: pd.DataFrame, styles: Styles) -> Any:
         .reset_index()
     )
     groups = list(means.groupby("group", sort=False))
-    figure, [row] = panels(1, max(len(groups), 1), 2.6, min(WIDTH, 2.4 + 2 * len(groups)), sharey=True)
-    for axes, (group, table) in zip(row, groups, strict=False):
-        for source, own in table.groupby("source", sort=False):
-            draw_band(
-                axes,
-                own.pivot(index="seed", columns="trial", values="correct"),
-                is_share=True,
-                **styles[source] | {"markersize": 3},
-            )
+    rows, columns = max(1, -(-len(groups) // PER_ROW)), int(np.clip(len(groups), 1, PER_ROW))
+    figure, grid = panels(rows, columns, 0.6 + 2 * rows, min(WIDTH, 2.4 + 2 * columns), sharey=True)
+    for axes, (group, table) in zip(grid.flat, groups, strict=False):
+        left = table.groupby("trial")["seed"].transform("nunique") >= table["seed"].nunique() / 2
+        for source, own in table[left].groupby("source", sort=False):
+            by_person = own.pivot(index="seed", columns="trial", values="correct")
+            draw_band(axes, by_person, is_share=True, **styles[source] | {"markersize": 3})
         trial_axis(axes)
         axes.set(title=_wrapped(group), xlabel="Trial")
-    row[0].set(ylabel="Accuracy", ylim=np.clip(row[0].get_ylim(), 0, 1.02))
-    legend(figure, row)
+    for axes in grid.flat[max(len(groups), 1) :]:
+        axes.set_visible(False)
+    for axes in grid[:, 0]:
+        axes.set(ylabel="Accuracy", ylim=np.clip(axes.get_ylim(), 0, 1.02))
+    legend(figure, grid)
     return figure
 
 
-def _by_group(summary: pd.DataFrame, styles: Styles) -> Any:
-    groups, sources = summary["group"].unique().tolist(), list(summary.groupby("source", sort=False))
-    figure, [row] = panels(1, 2, 1.2 + len(groups) * (0.15 + 0.11 * len(sources)), sharey=True)
-    for axes, measure in zip(row, ("test_accuracy", "switch_cost"), strict=True):
+def _dots(table: pd.DataFrame, by: str, measures: dict[str, str], styles: Styles) -> Any:
+    """A panel for each measure that has values, with a band for each value of `by`."""
+    measures = {name: label for name, label in measures.items() if table[name].notna().any()} or measures
+    bands, sources = table[by].unique().tolist(), list(table.groupby("source", sort=False))
+    height, width = 1.1 + len(bands) * (0.1 + 0.09 * len(sources)), min(WIDTH, 1.2 + 3.2 * len(measures))
+    figure, [row] = panels(1, len(measures), height, width, sharey=True)
+    for axes, (measure, label) in zip(row, measures.items(), strict=True):
         for place, (source, own) in enumerate(sources):
-            at = own["group"].map(groups.index) + 0.7 * (place - (len(sources) - 1) / 2) / len(sources)
-            errors = (own[measure] - own[f"{measure}_low"]).abs()
-            axes.errorbar(own[measure], at, xerr=errors, linestyle="", elinewidth=1, **styles[source])
-        for stripe in range(0, len(groups), 2):
+            at = own[by].map(bands.index) + 0.8 * (place - (len(sources) - 1) / 2) / len(sources)
+            reach = [(own[measure] - own[f"{measure}_{end}"]).abs() for end in ("low", "high")]
+            axes.errorbar(own[measure], at, xerr=reach, linestyle="", elinewidth=1, **styles[source])
+        for stripe in range(0, len(bands), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f4f6", linewidth=0, zorder=-1)
+        if measure == "switch_cost":
+            axes.axvline(0, color=GREY, linewidth=0.7, zorder=0)
         axes.locator_params(axis="x", nbins=5)
-        axes.set(xlabel=words(measure), ylim=(len(groups) - 0.5, -0.5))
-    row[0].set_yticks(range(len(groups)), map(_wrapped, groups))
-    row[1].axvline(0, color=GREY, linewidth=0.7, zorder=0)
-    legend(figure, row)
+        axes.set(xlabel=label, ylim=(len(bands) - 0.5, -0.5))
+    row[0].set_yticks(range(len(bands)), map(_wrapped, bands))
+    legend(figure, row, 6)
     return figure
 
 
@@ -105,7 +122,7 @@ def _matrices(trials: pd.DataFrame, task: Task) -> Any:
     keys = trials[["group", "context"]].drop_duplicates()
     columns = sorted(
         keys.itertuples(index=False), key=lambda k: (list(trials["group"].unique()).index(k[0]), k[1])
-    )[:MAX_MATRICES]
+    )
     sources = list(trials.groupby("source", sort=False))
     side = min(1.4, 6.2 / len(columns))
     figure, grid = panels(

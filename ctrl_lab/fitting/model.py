@@ -1,18 +1,21 @@
-"""An agent as a model of a person: its logits on their trials, and the choices that follow from those."""
+"""An agent as a model of a person: its logits on their trials, and the responses that follow from those."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from agents.base import Agent
 from agents.layers import softmax
-from agents.registry import name_of
+from agents.registry import find, name_of
+from ctrl_envs import Task
 from ctrl_envs.checks import located, matching, number
+from ctrl_lab.fitting import race
+from ctrl_lab.fitting.optimise import Values
 from ctrl_lab.fitting.people import Person
 from ctrl_lab.fitting.table import MISSED
 from ctrl_lab.planning.conditions import Condition, default_settings
@@ -21,27 +24,42 @@ from ctrl_lab.planning.experiment import Experiment, listed
 from ctrl_lab.planning.grid import Cell, cells
 from ctrl_lab.storage.records import apart
 from ctrl_lab.tuning.space import Range, Space, is_open, space_of, values_at
-lazy from agents.supervised.stack import Stack, stackable
+lazy from agents.supervised.stack import Stack, learn_together, stackable
 
-CHOICE = {"lapse": "0.0..0.5", "temperature": 1.0}
-"""The two settings of the choice rule, which every agent has."""
-LIMITS = {"lapse": (0, 1), "temperature": (0.001, 1000)}
-STACK = 64
+INSTRUCTED = "instructed"
+RACE = {race.PREFIX + name: usual for name, usual in race.RANGES._asdict().items()}
+RULE = {"lapse": "0.0..0.5", "temperature": 1.0} | RACE
+"""The settings that turn logits into responses, which every agent has."""
+LIMITS = {"lapse": (0, 1), "temperature": (0.001, 1000)} | dict(zip(RACE, race.LIMITS, strict=True))
+STACK, CERTAIN = 64, 1e6  # runs, and a logit
+
+type Run = tuple[Values, int]  # settings with a seed
+
+
+class Led(NamedTuple):
+    logits: np.ndarray  # [run, row, action]
+    errors: np.ndarray  # [run, row]: the prediction errors that the agent noted, or NaN
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     env: EnvFactory
     agent: type
-    fixed: dict[str, Any]
+    fixed: Values
+    held: Values
+    """The agent's settings that are held at a value, and those of the rule."""
     space: Space
-    """The agent's settings that are held at a value, and those that are fitted."""
-    choice: dict[str, tuple[float, float]]
-    """The bounds of the lapse rate and of the temperature."""
+    race_space: Space
+    """The settings that are fitted to choices, and those that are then fitted to times."""
+    practice: int = 0
 
     @property
     def name(self) -> str:
         return name_of(self.agent)
+
+    @property
+    def task(self) -> Task:
+        return self.env.paradigm.task
 
     @cached_property
     def condition(self) -> Condition:
@@ -51,77 +69,137 @@ class Model:
     def _env(self) -> gym.Env:
         return self.env.make()
 
-    def _agent(self, values: dict[str, Any], seed: int) -> Any:
-        settings = {name: value for name, value in values.items() if name not in CHOICE}
-        return self.agent(self._env, seed=seed, **self.fixed | settings)
+    def _agent(self, values: Values, seed: int) -> Any:
+        env = self.env.make() if self.practice and self.condition.stacks else self._env
+        return self.agent(env, seed=seed, **self.fixed | own_settings(values))
 
-    def logits(
-        self, person: Person, runs: Sequence[tuple[dict[str, Any], int]], nudges: Any = None
-    ) -> np.ndarray:
-        """Of shape (runs, rows, actions). A run is settings with a seed.
+    def lead(self, person: Person, runs: Sequence[Run], nudges: np.ndarray) -> Led:
+        """`nudges` is as for `Agent.lead`, with a row for each of the person's trials."""
+        at_steps = np.full((len(person.steps.targets), nudges.shape[1]), np.nan)
+        at_steps[person.rows] = np.where(person.choices[:, None] == MISSED, np.nan, nudges)
+        logits, errors = np.empty((len(runs), *at_steps.shape)), np.full((len(runs), len(at_steps)), np.nan)
+        for batch in batched(enumerate(runs), STACK if self.condition.stacks else 1, strict=False):
+            place_of = {self._agent(*run): place for place, run in batch}
+            for group in stackable(list(place_of)) if len(batch) > 1 else [list(place_of)]:
+                own, agent = [place_of[one] for one in group], group[0]
+                try:
+                    if len(group) > 1:
+                        if self.practice:
+                            learn_together(group, self.practice)
+                        logits[own] = Stack(group).lead(person.steps)
+                        continue
+                    logits[own] = (agent.learn(self.practice) if self.practice else agent).lead(
+                        person.steps, at_steps
+                    )
+                    errors[own] = agent.prediction_errors if len(agent.prediction_errors) else np.nan
+                except FloatingPointError:
+                    logits[own] = np.nan
+        return Led(logits[:, person.rows], errors[:, person.rows])
 
-        Without nudges, every run is held to the person's choices.
-        """
-        if nudges is None:
-            chosen = person.choices[:, None] == np.arange(len(self.env.paradigm.task.actions))
-            nudges = [np.where(chosen, np.inf, 0)] * len(runs)
-        at_steps = np.full((len(runs), len(person.steps.targets), nudges[0].shape[1]), np.nan)
-        at_steps[:, person.rows] = np.where(person.choices[:, None] == MISSED, np.nan, nudges)
-        logits = np.empty(at_steps.shape)
-        for batch in batched(enumerate(runs), STACK, strict=False):
-            run_of = {self._agent(*run): place for place, run in batch}
-            for group in stackable(list(run_of)) if self.condition.stacks else [[one] for one in run_of]:
-                own = [run_of[agent] for agent in group]
-                if len(group) > 1:
-                    logits[own] = Stack(group).lead(person.steps)
-                else:
-                    logits[own] = group[0].lead(person.steps, at_steps[own[0]])
-        return logits[:, person.rows]
+    def held_to(self, person: Person, runs: Sequence[Run], choices: np.ndarray | None = None) -> Led:
+        chosen = (person.choices if choices is None else choices)[:, None] == np.arange(
+            len(self.task.actions)
+        )
+        return self.lead(person, runs, np.where(chosen, np.inf, 0))
+
+    def probabilities(self, logits: np.ndarray, values: Values) -> np.ndarray:
+        """Of each action on each row, averaged over the networks along the first axis."""
+        lapse, temperature = ((self.held | values)[name] for name in ("lapse", "temperature"))
+        return lapse / logits.shape[-1] + (1 - lapse) * softmax(logits / temperature).mean(axis=0)
 
     def simulate(
-        self, person: Person, values: dict[str, Any], seeds: Sequence[int], rng: np.random.Generator
-    ) -> np.ndarray:
-        """For each seed, a response on each row. Trials that the person missed stay missed.
+        self, person: Person, values: Values, seed: int, timed: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A response and a time on each row. Trials that the person missed stay missed.
 
         In a task that reacts, the stimuli follow from the person's choices, so the agent stays held to those.
         """
-        shape = len(seeds), len(person.rows), len(self.env.paradigm.task.actions)
-        lapses = rng.random((*shape[:2], 1)) < values["lapse"]
+        values, missed = self.held | values, person.choices == MISSED
+        choices, times = (self._race if timed else self._choose)(person, values, seed)
+        return np.where(missed, MISSED, choices), np.where(missed, np.nan, times)
+
+    def _choose(self, person: Person, values: Values, seed: int) -> tuple[np.ndarray, Any]:
+        rng, shape, runs = _noise(seed), (len(person.rows), len(self.task.actions)), [(values, seed)]
+        lapses = rng.random((shape[0], 1)) < values["lapse"]
         # Gumbel noise turns the highest logit into a draw from the softmax, and a lapse drowns the logits.
         noise = rng.gumbel(size=shape) * np.where(lapses, 1e12, values["temperature"])
-        logits = self.logits(
-            person, [(values, seed) for seed in seeds], None if self.env.paradigm.task.reacts else noise
-        )
-        return np.where(person.choices == MISSED, MISSED, (logits + noise).argmax(axis=-1))
+        led = self.held_to(person, runs) if self.task.reacts else self.lead(person, runs, noise)
+        return (self.finite(led).logits[0] + noise).argmax(axis=-1), np.nan
+
+    def _race(self, person: Person, values: Values, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The agent is held to the race's choices until the race, with the same noise, makes them again.
+
+        A choice depends on earlier ones alone, so each pass settles at least one more.
+        """
+        held, missed = person.choices, person.choices == MISSED
+        for _ in range(len(held) + 1):
+            logits = self.finite(self.held_to(person, [(values, seed)], held)).logits
+            choices, times = race.run(
+                race.Race.among(values), self.probabilities(logits, values), _noise(seed)
+            )
+            if self.task.reacts or ((choices == held) | missed).all():
+                break
+            held = choices
+        return choices, times
+
+    def finite(self, led: Led) -> Led:
+        if np.isnan(led.logits).any():
+            raise FloatingPointError(f"{self.name} diverged at these settings. Try a lower learning rate.")
+        return led
 
 
-def chances(logits: np.ndarray, choices: np.ndarray, lapse: float, temperature: float) -> np.ndarray:
-    """The probability of each choice, averaged over the networks along the first axis. NaN if missed."""
-    shares = softmax(logits / temperature).mean(axis=0)[np.arange(len(choices)), choices]
-    return np.where(choices == MISSED, np.nan, lapse / logits.shape[-1] + (1 - lapse) * shares)
+class Instructed(Model):
+    """The baseline: someone who knows the target, and has only a lapse rate."""
+
+    @property
+    def name(self) -> str:
+        return INSTRUCTED
+
+    def lead(self, person: Person, runs: Sequence[Run], nudges: np.ndarray) -> Led:
+        logits = CERTAIN * (person.table["target"].to_numpy()[:, None] == np.arange(nudges.shape[1]))
+        return Led(np.tile(logits, (len(runs), 1, 1)), np.full((len(runs), len(logits)), np.nan))
 
 
-def models(env: str, agents: Sequence[Any], given: dict[str, Any]) -> list[Model]:
+def own_settings(values: Values) -> Values:
+    return {name: value for name, value in values.items() if name not in RULE}
+
+
+def _noise(seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, 1])
+
+
+def models(env: str, agents: Sequence[Any], given: Values, practice: int = 0) -> list[Model]:
     """Every mistake in the agents and their settings is raised here."""
-    for_choice = {name: listed(values) for key, values in given.items() if (name := matching(key, CHOICE))}
-    rest = {key: values for key, values in given.items() if not matching(key, CHOICE)}
-    choice = {name: _bounds(name, for_choice.get(name, [usual])) for name, usual in CHOICE.items()}
-    found = {
-        cell.agent: _model(cell, choice)
-        for cell in cells([Experiment.checked({"env": env, "agent": agents, "set": rest})])
-    }
-    return list(found.values())
+    for_rule = {name: listed(values) for key, values in given.items() if (name := matching(key, RULE))}
+    rest = {key: values for key, values in given.items() if not matching(key, RULE)}
+    rule = {name: _bounds(name, for_rule.get(name, [usual])) for name, usual in RULE.items()}
+    learners = [agent for agent in agents if not matching(agent, [INSTRUCTED])]
+    experiment = Experiment.checked({"env": env, "agent": learners or ["random"], "set": rest})
+    found = list({cell.agent: _model(cell, rule, practice) for cell in cells([experiment])}.values())
+    return found if learners else [instructed(found[0], rule["lapse"] if "lapse" in for_rule else None)]
 
 
-def _bounds(name: str, values: list[Any]) -> tuple[float, float]:
+def instructed(like: Model, lapse: Range | float | None = None) -> Instructed:
+    """On the same task and with the same race. Its lapse rate may be anything."""
+    lapse = Range(0.0, 1.0, False) if lapse is None else lapse
+    held = {name: value for name, value in like.held.items() if name in RACE} | {"temperature": 1.0}
+    if isinstance(lapse, Range):
+        return Instructed(like.env, find("random"), {}, held, {"lapse": lapse}, like.race_space)
+    return Instructed(like.env, find("random"), {}, held | {"lapse": lapse}, {}, like.race_space)
+
+
+def _bounds(name: str, values: list[Any]) -> Range | float:
     [dimension] = space_of({name: values}, {name: 0.0}).values()
     if len(values) != 1:
         raise ValueError(f"{name} takes one value, or a range such as 0.1..0.9.")
-    low, high = dimension[:2] if isinstance(dimension, Range) else values * 2
-    return number(low, name, *LIMITS[name]), number(high, name, *LIMITS[name])
+    if not isinstance(dimension, Range):
+        return number(values[0], name, *LIMITS[name])
+    return Range(
+        number(dimension.low, name, *LIMITS[name]), number(dimension.high, name, *LIMITS[name]), False
+    )
 
 
-def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
+def _model(cell: Cell, rule: dict[str, Range | float], practice: int) -> Model:
     options, given = apart(cell.sweeps)
     if cell.env.customised:
         raise ValueError(
@@ -129,7 +207,7 @@ def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
         )
     if swept := [name for name, values in options.items() if is_open(values)]:
         raise ValueError(f"{swept[0]} is an option of the environment, and needs a single value.")
-    if scoped := given.keys() & CHOICE:
+    if scoped := given.keys() & RULE:
         raise ValueError(f"{min(scoped)} is the same for all agents. Give it without an agent's name.")
     if not issubclass(cell.agent, Agent):
         raise ValueError(f"{name_of(cell.agent)} cannot be fitted, as it is no subclass of agents.Agent.")
@@ -141,4 +219,10 @@ def _model(cell: Cell, choice: dict[str, tuple[float, float]]) -> Model:
     with located(name_of(cell.agent)):
         for end in (0.0, 1.0):
             cell.agent(env.make(), **fixed | values_at(space, np.full(len(space), end)))
-    return Model(env, cell.agent, fixed, space, choice)
+    held, of_race = {}, Space()
+    for name, value in rule.items():
+        if not isinstance(value, Range):
+            held[name] = value
+        else:
+            (of_race if name in RACE else space)[name] = value
+    return Model(env, cell.agent, fixed, held, space, of_race, practice)

@@ -1,112 +1,138 @@
-"""The most probable settings, given the odd-numbered trials.
+"""The most probable values within ranges, and how certain they are.
 
-Each setting has a Beta(2, 2) prior over its range. It weighs about as much as two choices,
-and keeps a setting off the ends of its range where the choices say little about it.
-
-Differential evolution searches the agent's settings, and each generation trains as one stack. The lapse
-rate and the temperature need no training, so L-BFGS finds the best ones for each candidate.
+Each value has a Beta(2, 2) prior over its range. It weighs about as much as two choices, and keeps a value
+off the ends of its range where the choices say little about it. The search works on the logit of a value's
+place in its range, and draws no random numbers. It asks for many points at once, which can train as a stack.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import differential_evolution, minimize
+from scipy.special import expit, logit
 from scipy.stats import qmc
 
-from agents.layers import softmax
-from ctrl_lab.fitting.model import Model, chances
-from ctrl_lab.fitting.people import Person
-from ctrl_lab.tuning.space import values_at
+from ctrl_lab.tuning.space import Range, Space
 
 Values = dict[str, Any]
-Scored = tuple[float, Values]  # the nats of all choices, with the lapse rate and temperature that give it
-DIVERGED = 1e12
+Nats = Callable[[list[Values]], np.ndarray]
+"""For each candidate, the negative log likelihood of each trial."""
+SAMPLES_EACH, MOST_STEPS, MOST_SCANS = 8, 60, 3
+NUDGE, SPAN, SHORTEST_STEP, LONGEST_STEP, SAME_PLACE = 2e-4, 0.02, 0.01, 1.5, 0.3  # in logits
+NEGLIGIBLE = 0.01  # nats
+SCAN = logit(np.linspace(0.06, 0.94, 7))
+Z = 1.96
 
 
-def generations(model: Model) -> int:
-    return max(1, 4 * len(model.space))
+class Estimate(NamedTuple):
+    values: Values
+    intervals: dict[str, tuple[float, float]]
+    """95% of the posterior, for each value that has a continuous range."""
 
 
-def surprise(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The prior's nats at these places along a range, from 0 to 1, and their derivatives."""
-    density = np.maximum(4 * places * (1 - places), 1e-9)
-    return -np.log(density), (8 * places - 4) / density
+def best_estimate(space: Space, nats: Nats, effort: int = 1) -> Estimate:
+    """Sample the ranges, descend from the best samples, and then scan each range for a better valley."""
+    if not space:
+        return Estimate({}, {})
+    problem, size = Problem(space, nats), len(space)
+    samples = _samples(size, effort * SAMPLES_EACH * size)
+    losses = problem.losses(samples)[0]
+    if not np.isfinite(losses).any():
+        raise FloatingPointError("the agent diverged at every setting that was tried.")
+    best = problem.descend(samples[losses.argsort()[: effort * (1 + size // 3)]])
+    for _ in range(MOST_SCANS):
+        lines = np.array([np.where(axis, place, best.point) for axis in np.eye(size) for place in SCAN])
+        if (losses := problem.losses(lines)[0]).min() > best.loss - NEGLIGIBLE:
+            break
+        best = problem.descend(lines[[losses.argmin()]])
+    return Estimate(problem.values(best.point), problem.intervals(best.point))
 
 
-def best_values(model: Model, score: Callable[[list[Values]], Sequence[Scored]], seed: int) -> Values:
-    """`score` takes a generation of candidates."""
-    seen: list[Scored] = []
-
-    def losses(points: np.ndarray) -> np.ndarray:
-        candidates = [values_at(model.space, point) for point in points.T]
-        scores = score(candidates)
-        prior = surprise(points)[0].sum(axis=0)
-        scores = [(loss + own, choice) for (loss, choice), own in zip(scores, prior, strict=True)]
-        seen.extend(
-            (loss, values | choice) for values, (loss, choice) in zip(candidates, scores, strict=True)
-        )
-        return np.array([loss for loss, _ in scores])
-
-    if size := len(model.space):
-        first = qmc.LatinHypercube(size, rng=seed).random(2 + 5 * size)
-        keys = {"maxiter": generations(model) - 1, "tol": 1e-4, "polish": False, "updating": "deferred"}
-        differential_evolution(losses, [(0, 1)] * size, init=first, vectorized=True, rng=seed, **keys)
-    else:
-        losses(np.empty((0, 1)))
-    loss, values = min(seen, key=lambda scored: scored[0])
-    if loss >= DIVERGED:
-        raise ValueError(f"{model.name} diverged at every setting that was tried.")
-    return values
+def nearest_estimate(space: Space, nats: Nats, start: Values) -> Estimate:
+    """Descend from given values."""
+    if not space:
+        return Estimate({}, {})
+    problem, places = (
+        Problem(space, nats),
+        np.array([one.place_of(start[name]) for name, one in space.items()]),
+    )
+    best = problem.descend(logit(np.nan_to_num([places], nan=0.5).clip(0.02, 0.98)))
+    return Estimate(problem.values(best.point), problem.intervals(best.point))
 
 
-def training_logits(
-    model: Model, seeds: Sequence[int], candidates: list[Values], person: Person
-) -> np.ndarray:
-    """Of shape (candidates, seeds, odd-numbered choices, actions), less the logit of the choice."""
-    runs = [(values, seed) for values in candidates for seed in seeds]
-    logits = model.logits(person, runs)[:, person.answered(1)]
-    logits -= np.take_along_axis(logits, person.choices[None, person.answered(1), None], axis=2)
-    return logits.reshape(len(candidates), len(seeds), *logits.shape[1:]).astype(np.float32)
+@cache
+def _samples(size: int, count: int) -> np.ndarray:
+    points = qmc.Sobol(size, scramble=False).random_base2((count - 1).bit_length())
+    return logit(points + 0.5 / len(points))
 
 
-def best_choice_rule(model: Model, margins: np.ndarray) -> Scored:
-    """For one candidate's `training_logits`."""
-    (lapses, temperatures), guess = model.choice.values(), 1 / margins.shape[-1]
-    if not np.isfinite(margins).all():
-        return DIVERGED, {"lapse": lapses[0], "temperature": temperatures[0]}
-
-    @lru_cache(1)
-    def without_lapses(log_temperature: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each choice's probability, and its derivative."""
-        scaled = margins * np.exp(-log_temperature)
-        own = np.exp(-np.logaddexp.reduce(scaled, axis=-1))
-        return own.mean(axis=0), (own * (softmax(scaled) * scaled).sum(axis=-1)).mean(axis=0)
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        lapse, (shares, slopes) = point[0], without_lapses(point[1])
-        chance = np.maximum(lapse * guess + (1 - lapse) * shares, 1e-300)
-        prior, prior_slopes = surprise((point - lows) / spans)
-        gradient = np.array([((shares - guess) / chance).sum(), ((lapse - 1) * slopes / chance).sum()])
-        return prior[free].sum() - np.log(chance).sum(), gradient + free * prior_slopes / spans
-
-    lows, highs = np.transpose([lapses, np.log(temperatures)])
-    free = lows < highs
-    spans = np.where(free, highs - lows, 1)
-    bounds = [(a + (b - a) * 1e-4, b - (b - a) * 1e-4) for a, b in zip(lows, highs, strict=True)]
-    found = minimize(loss, (lows + highs) / 2, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-5)
-    return float(found.fun), {"lapse": float(found.x[0]), "temperature": float(np.exp(found.x[1]))}
+@dataclass
+class Descent:
+    point: np.ndarray
+    loss: float = np.inf
+    step: np.ndarray | float = 0.0
+    """Where it will look next."""
 
 
-def fit_person(model: Model, seeds: Sequence[int], person: Person) -> Values:
-    def score(candidates: list[Values]) -> list[Scored]:
-        return [best_choice_rule(model, own) for own in training_logits(model, seeds, candidates, person)]
+class Problem:
+    def __init__(self, space: Space, nats: Nats) -> None:
+        self.space, self.nats = space, nats
+        self.smooth = np.array([isinstance(one, Range) and not one.whole for one in space.values()])
+        self.axes = np.eye(len(space))[self.smooth]
 
-    return best_values(model, score, seeds[0])
+    def values(self, point: np.ndarray) -> Values:
+        places = zip(self.space.items(), expit(point).tolist(), self.smooth, strict=True)
+        return {name: one.exactly_at(at) if smooth else one.at(at) for (name, one), at, smooth in places}  # type: ignore[union-attr]
+
+    def losses(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's nats with the prior's, and those of each trial."""
+        each = self.nats(list(map(self.values, points)))
+        prior = -np.log(4 * expit(points) * expit(-points))[:, self.smooth].sum(axis=1)
+        return np.nan_to_num(each.sum(axis=1) + prior, nan=np.inf, posinf=np.inf), each
+
+    def slope_and_curvature(self, point: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From each trial's slopes, whose outer products estimate the curvature (Berndt et al. 1974)."""
+        places, scores = expit(point[self.smooth]), np.nan_to_num(scores, posinf=0, neginf=0)
+        return scores.sum(axis=1) + 2 * places - 1, scores @ scores.T + np.diag(2 * places * (1 - places))
+
+    def descend(self, starts: np.ndarray) -> Descent:
+        """Newton's steps from all the starts side by side. A step that fails is tried again shorter."""
+        every = going = [Descent(start) for start in starts]
+        around = np.vstack([np.zeros(len(self.space)), NUDGE * self.axes])
+        for _ in range(MOST_STEPS):
+            losses, each = self.losses(np.vstack([one.point + one.step + around for one in going]))
+            pieces = zip(going, losses[:: len(around)], np.split(each, len(going)), strict=True)
+            going = [one for one, loss, own in pieces if self._move(one, loss, own)]
+            going = [one for one in going if not any(_has_joined(one, other) for other in every)]
+            if not going:
+                break
+        return min(every, key=lambda one: one.loss)
+
+    def _move(self, one: Descent, loss: float, each: np.ndarray) -> bool:
+        """Returns whether to go on."""
+        if not loss < one.loss:
+            one.step = one.step / 3
+            return bool(np.abs(one.step).max() > SHORTEST_STEP)
+        one.point, one.loss = one.point + one.step, loss
+        slope, curvature = self.slope_and_curvature(one.point, (each[1:] - each[0]) / NUDGE)
+        step = -np.linalg.solve(curvature, slope)
+        one.step = step @ self.axes / max(1, np.abs(step).max(initial=0) / LONGEST_STEP)
+        return bool(-step @ slope / 2 > NEGLIGIBLE)
+
+    def intervals(self, point: np.ndarray) -> dict[str, tuple[float, float]]:
+        """Laplace's approximation. Slopes over a wider span are less misled by a rough likelihood."""
+        if not self.smooth.any():
+            return {}
+        above, below = np.split(self.losses(point + SPAN * np.vstack([self.axes, -self.axes]))[1], 2)
+        _, curvature = self.slope_and_curvature(point, (above - below) / (2 * SPAN))
+        reach = Z * np.sqrt(np.linalg.inv(curvature).diagonal()) @ self.axes
+        low, high = self.values(point - reach), self.values(point + reach)
+        return {
+            name: (low[name], high[name]) for name, own in zip(self.space, self.smooth, strict=True) if own
+        }
 
 
-def losses_of(model: Model, seeds: Sequence[int], person: Person, values: Values) -> dict[str, float]:
-    logits = model.logits(person, [(values, seed) for seed in seeds])
-    nats = -np.log(chances(logits, person.choices, values["lapse"], values["temperature"]))
-    return {"held_out_loss": nats[person.answered(0)].mean(), "fitted_loss": nats[person.answered(1)].mean()}
+def _has_joined(one: Descent, other: Descent) -> bool:
+    return other.loss < one.loss and np.abs(one.point - other.point).max() < SAME_PLACE

@@ -1,11 +1,11 @@
 """From the table of trials to the steps that each person saw."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
 from os import PathLike
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ from ctrl_envs.batches import always_right
 from ctrl_envs.checks import MAX_VALUES, located, number
 from ctrl_envs.paradigm import Paradigm
 from ctrl_envs.stream import SPLITS, Stream
-from ctrl_lab.fitting.table import FEW_TRIALS, MISSED, plain_text, read_column, read_table
+from ctrl_lab.fitting.files import from_frame, read_file
+from ctrl_lab.fitting.table import MISSED, as_text, known_columns, plain_text, read_column, read_table
 from ctrl_lab.storage.trial_log import BLANK, CHANNELS, NEW_EPISODE, STEPS
 
+type Source = str | PathLike | pd.DataFrame
 SAMPLE, MOST_SAMPLES = 4096, 200  # trials drawn at a time, to find the stimuli that a table describes
 Shown = list[tuple[np.ndarray, bool]]  # the steps of one row, each with whether it starts an episode
 
@@ -26,57 +28,95 @@ class Person(NamedTuple):
     name: str
     table: pd.DataFrame
     steps: Steps
-    """Where there was no feedback, there is no target."""
+    """Their targets are what feedback endorsed, and there are none without it."""
     rows: np.ndarray
     """The step on which each row of the table was answered."""
+    choices: np.ndarray
+    fitted: np.ndarray
+    held_out: np.ndarray
+    """Which rows have a response that is fitted, and which have one that is only scored."""
 
     @property
-    def choices(self) -> np.ndarray:
-        return self.table["response"].to_numpy()
-
-    def answered(self, parity: int) -> np.ndarray:
-        """Which rows have a response and an odd (1) or even (0) trial number."""
-        return (self.choices != MISSED) & (self.table["trial"].to_numpy() % 2 == parity)
+    def times(self) -> np.ndarray:
+        return self.table["rt"].to_numpy(float) if "rt" in self.table else np.full(len(self.rows), np.nan)
 
 
-def read_people(data: str | PathLike | pd.DataFrame, task: Task) -> list[Person]:
-    features = list(
-        task.stimulus_features(Stream(Paradigm.build(task, "interleaved"), 0).take(1)[0].observations)
-    )
-    with nullcontext() if isinstance(data, pd.DataFrame) else located(data):
-        table = read_table(data, task, features)
-        if len(table) * len(task.layout.channels) > MAX_VALUES:
+class Data(NamedTuple):
+    people: list[Person]
+    raw: pd.DataFrame
+    """The table as the user gave it."""
+    columns: dict[str, Any]
+    """For each of our names, the user's."""
+    actions: list[Any]
+    """As the data spell them."""
+
+    @property
+    def unused(self) -> list[str]:
+        return [str(name) for name in self.raw.columns if name not in self.columns.values() and str(name)]
+
+
+def read_data(source: Source, task: Task, no_key: Any = None) -> Data:
+    sample, _ = Stream(Paradigm.build(task, "interleaved"), 0).take(1)
+    features = list(task.stimulus_features(sample.observations))
+    with nullcontext() if isinstance(source, pd.DataFrame) else located(source):
+        raw = from_frame(source) if isinstance(source, pd.DataFrame) else read_file(Path(source).expanduser())
+        if len(raw) * len(task.layout.channels) > MAX_VALUES:
             raise ValueError(f"the trials have over {MAX_VALUES:,} observation values. Split the people.")
+        table = read_table(raw, task, features, no_key)
+        actions = table.attrs.pop("actions")
         if "shown" in table:
             shown = read_column(table["shown"], lambda text: _from_text(text, task))
         else:
             shown = _from_features(table, task, features)
-        return [
-            _person(name, own, shown[own.index].tolist())
-            for name, own in table.groupby("participant", sort=False)
-        ]
+        groups = table.groupby("participant", sort=False)
+        people = [_person(name, own, shown[own.index].tolist(), task) for name, own in groups]
+        return Data(people, raw, known_columns(raw, features), actions)
 
 
-def one_sided(people: list[Person]) -> bool:
-    """Whether most choices are on stimuli that come on odd trials alone, or on even ones alone."""
-    counts: dict[bytes, list[int]] = defaultdict(lambda: [0, 0])
-    for person in people:
-        for parity in (0, 1):
-            for observation in person.steps.observations[person.rows[person.answered(parity)]]:
-                counts[observation.tobytes()][parity] += 1
-    lopsided = [sum(own) for own in counts.values() if min(own) == 0 and sum(own) > FEW_TRIALS]
-    return 2 * sum(lopsided) > sum(map(sum, counts.values()))
-
-
-def _person(name: str, table: pd.DataFrame, shown: list[Shown]) -> Person:
-    observations, starts = map(np.array, zip(*(step for row in shown for step in row), strict=True))
+def _person(name: str, table: pd.DataFrame, shown: list[Shown], task: Task) -> Person:
+    observations, starts = map(np.array, zip(*(*row for row in shown), strict=True))
     lengths = np.array(list(map(len, shown)))
     rows, targets = lengths.cumsum() - 1, np.full(len(starts), UNSCORED)
-    targets[rows] = table["target"].where(table["feedback"], UNSCORED)
-    starts[(rows - lengths + 1)[table["episode"] != table["episode"].shift()]] = True
-    phases = (table["phase"] != table["phase"].shift()).cumsum() - 1
-    contexts, phases = (column.to_numpy().repeat(lengths) for column in (table["context"], phases))
-    return Person(name, table, Steps(observations, targets, contexts, phases, starts), rows)
+    targets[rows] = table["endorsed"]
+    starts[(rows - lengths + 1)[_changes(table["episode"].to_numpy())]] = True
+    phases = _changes(table["phase"].to_numpy()).cumsum() - 1
+    contexts, choices = table["context"].to_numpy(), table["response"].to_numpy()
+    steps = Steps(observations, targets, contexts.repeat(lengths), phases.repeat(lengths), starts)
+    if "shown" in table:
+        _check_features(table, task.stimulus_features(observations), rows)
+    first_of_episode = np.diff(starts.cumsum()[rows], prepend=0) > 0
+    types = np.asarray(task.trial_types(observations, steps.contexts), str)[rows]
+    table = table.assign(
+        type=types if any(types) else np.array(task.contexts)[contexts],
+        switch=np.where(first_of_episode, np.nan, _changes(contexts)),
+    )
+    answered = choices != MISSED
+    held_out = table["held_out"].to_numpy() if "held_out" in table else _one_half(table, observations[rows])
+    return Person(name, table, steps, rows, choices, answered & ~held_out, answered & held_out)
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    return np.append(True, values[1:] != values[:-1])
+
+
+def _one_half(table: pd.DataFrame, observations: np.ndarray) -> np.ndarray:
+    """Every other response among trials of one kind, so that both halves hold all kinds, early and late."""
+    stimuli = pd.factorize(np.array([one.tobytes() for one in observations], object))[0]
+    kinds = [table[name].factorize()[0] for name in ("target", "type", "switch", "context", "feedback")]
+    order = np.lexsort([stimuli, *kinds, table["response"] == MISSED])
+    return order.argsort() % 2 == 1
+
+
+def _check_features(table: pd.DataFrame, features: dict[str, np.ndarray], rows: np.ndarray) -> None:
+    for name in features.keys() & set(table.columns):
+        implied = as_text(pd.Series(features[name][rows], table.index))
+        given = table[name].str.casefold()
+        if (wrong := (given != implied.str.casefold()) & (given != "") & (implied != "")).any():
+            row = wrong.idxmax()
+            raise ValueError(
+                f"row {row}: {name} is {table[name][row]!r}, but the column shown says {implied[row]!r}. "
+                "Remove one of the two columns."
+            )
 
 
 def _from_text(text: str, task: Task) -> Shown:

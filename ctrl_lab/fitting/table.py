@@ -1,68 +1,101 @@
-"""People's trials as a clean table, from a CSV file or a DataFrame. Its index is the row that a user sees."""
+"""People's trials as a clean table. What could be read in two ways is refused."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import cache
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ctrl_envs import UNSCORED, Task
-from ctrl_envs.checks import located, matching, one_of, whole_number
+from ctrl_envs.checks import located, matching, number, one_of, whole_number
 
-MAX_BYTES, MAX_ROWS = 10**9, 2_000_000
 MISSED = -1
 FEW_TRIALS = 20  # a pattern in no more than these may be chance
-REQUIRED = ("trial", "context", "target", "response")
-OPTIONAL = {"participant": "1", "group": "all", "feedback": "1", "phase": "0", "episode": "1"}
+LONGEST_MEDIAN = 60  # seconds
+COLUMNS = (
+    *("trial", "target", "response", "context", "shown", "participant", "group", "block", "phase", "episode"),
+    *("feedback", "endorsed", "reward", "rt", "held_out"),
+)
+OTHER_NAMES = {
+    "participant": (
+        "subject",
+        "subject_id",
+        "subjectid",
+        "subj",
+        "subj_idx",
+        "participant_id",
+        "participantid",
+    ),
+    "rt": ("reaction_time", "response_time"),
+}
+DEFAULTS = {"participant": "1", "group": "all", "feedback": "1", "phase": "0", "episode": "1"}
 NOTHING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
 YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 
 
-def read_table(data: str | PathLike | pd.DataFrame, task: Task, features: Sequence[str]) -> pd.DataFrame:
-    """Contexts and actions become indices. The rows are in order of participant and trial."""
-    table = _from_frame(data) if isinstance(data, pd.DataFrame) else _from_file(Path(data).expanduser())
-    table = _with_known_columns(table.apply(lambda column: column.map(cache(plain_text))), features)
-    if (table := table[(table != "").any(axis=1)]).empty or len(table) > MAX_ROWS:
-        raise ValueError(f"the table needs from 1 to {MAX_ROWS:,} trials, and has {len(table):,}.")
-    table = table.assign(**{name: value for name, value in OPTIONAL.items() if name not in table})
+def known_columns(raw: pd.DataFrame, features: Sequence[str]) -> dict[str, Any]:
+    """For each of our names, the user's."""
+    found: dict[str, Any] = {}
+    for ours in dict.fromkeys([*COLUMNS, *features]):
+        theirs = [name for name in raw.columns if matching(name, [ours])]
+        theirs = theirs or [name for name in raw.columns if matching(name, OTHER_NAMES.get(ours, ()))]
+        if len(theirs) > 1:
+            raise ValueError(f"there are two columns for {ours!r}: {theirs[0]!r} and {theirs[1]!r}.")
+        if theirs:
+            found[ours] = theirs[0]
+    for name in ("trial", "target", "response", *([] if "shown" in found else features)):
+        if name not in found:
+            raise _no_column(name, raw)
+    return found
+
+
+def _no_column(name: str, raw: pd.DataFrame) -> ValueError:
+    return ValueError(f"there is no column {name!r}. The columns are {', '.join(map(str, raw.columns))}.")
+
+
+def read_table(raw: pd.DataFrame, task: Task, features: Sequence[str], no_key: Any = None) -> pd.DataFrame:
+    """Contexts and actions become indices. The rows are in order of participant and trial.
+
+    Its attribute `attrs["actions"]` has the actions as the data spell them.
+    """
+    table = pd.DataFrame(
+        {ours: as_text(raw[theirs]) for ours, theirs in known_columns(raw, features).items()}
+    )
+    if (table := table[(table != "").any(axis=1)]).empty:
+        raise ValueError("the table has no trials.")
+    if "block" in table and "phase" not in table:
+        table = table.assign(phase=table["block"])
+    table = table.assign(**{name: value for name, value in DEFAULTS.items() if name not in table})
+    table = table.assign(block=table.get("block", table["phase"]))
+    labels = {name: _one_spelling(name) for name in ("participant", "group", "block", "phase", "episode")}
+    table = _in_order(_read(table, labels | {"trial": lambda text: whole_number(text, "trial", 0)}))
+    if "shown" not in table:
+        table = _with_derived_columns(table, task, features)
+    if "context" not in table and len(task.contexts) > 1:
+        raise _no_column("context", raw)
+    table = table.assign(context=table.get("context", task.contexts[0]))
+    spelling = _spelling(task, table)
     readers: dict[str, Callable[[str], Any]] = {
-        **{name: _one_spelling(name) for name in ("participant", "group", "phase", "episode")},
-        "trial": lambda text: whole_number(text, "trial", 0),
-        "feedback": lambda text: one_of(text, [*YES, *NO], "feedback") in YES,
         "context": lambda text: list(task.contexts).index(one_of(text, task.contexts, "context")),
-        **{name: _action_reader(name, task, table) for name in ("target", "response")},
+        **{name: _yes_or_no(name) for name in ("feedback", "held_out")},
+        **{name: _action_reader(name, task, spelling) for name in ("target", "response", "endorsed")},
+        "reward": _reward,
+        "rt": lambda text: _decimal(text, "rt"),
     }
-    table = table.assign(**{name: read_column(table[name], reader) for name, reader in readers.items()})
+    table = _with_times(_with_endorsed(_with_withheld(_read(table, readers), task, no_key), task), no_key)
     _check_feedback(table)
-    table = table.iloc[
-        pd.MultiIndex.from_arrays([table["participant"].factorize()[0], table["trial"]]).argsort()
-    ]
-    if row := next(table[table.duplicated(["participant", "trial"])].itertuples(), None):
-        raise ValueError(f"row {row.Index}: participant {row.participant} has trial {row.trial} twice.")
     firsts = table.groupby("participant")["group"].transform("first")
     if row := next(table[table["group"] != firsts].itertuples(), None):
         raise ValueError(f"row {row.Index}: participant {row.participant} is in two groups.")
+    table.attrs["actions"] = spelling
     return table
 
 
 def is_judged(table: pd.DataFrame) -> pd.Series:
     """Which trials have both a target and a response, and so are right or wrong."""
     return (table["target"] != UNSCORED) & (table["response"] != MISSED)
-
-
-def _check_feedback(table: pd.DataFrame) -> None:
-    judged = table[is_judged(table)]
-    right = judged["target"] == judged["response"]
-    if 0 < right.sum() < len(right) > FEW_TRIALS and right.equals(judged["feedback"]):
-        raise ValueError(
-            "the column feedback is 1 just where the response is right. It has to say whether feedback was "
-            "given at all, so rename or remove it."
-        )
 
 
 def read_column(column: pd.Series, reader: Callable[[Any], Any]) -> pd.Series:
@@ -74,91 +107,185 @@ def read_column(column: pd.Series, reader: Callable[[Any], Any]) -> pd.Series:
     return column.map(values)
 
 
-def plain_text(cell: Any) -> str:
-    """Without spaces at its ends, the apostrophe that guards a spreadsheet, or the .0 of a whole number."""
-    text = "" if pd.isna(cell) else str(cell).strip()
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]00?", text)) else re.sub(r"^'(?=[=+@-])", "", text)
-
-
-def _from_file(path: Path) -> pd.DataFrame:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"the file is over the limit of {MAX_BYTES:,} bytes.")
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = ["" if line.startswith("sep=") else line for line in file]  # a hint for Excel
-        header = next((line for line in lines if re.search(r"\w", line)), "")
-        delimiter = csv.Sniffer().sniff(header, ",;\t|").delimiter
-        rows = dict(enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise ValueError(
-            f"this is not a CSV file in UTF-8, with the columns' names first ({error})."
-        ) from None
-    rows = {number: row for number, row in rows.items() if any(map(str.strip, row))}
-    names = rows.pop(min(rows))
-    last = max(at for at, name in enumerate(names) if name.strip())
-    # Some programs drop an empty last cell, but then they always do.
-    fewest = last + any(len(row) > last and not row[last].strip() for row in rows.values())
-    for number, row in rows.items():
-        if any("\n" in cell.replace("\r", "\n") and cell.count(delimiter) >= last for cell in row):
-            raise ValueError(f"row {number} opens a quotation mark, which takes in the rows after it.")
-        if len(row) < fewest or any(map(str.strip, row[len(names) :])):
-            raise ValueError(f"row {number} has {len(row)} cells, and there are {len(names)} columns.")
-    return pd.DataFrame(
-        [[*row, ""][: last + 1] for row in rows.values()], list(rows), names[: last + 1], object
+def _read(table: pd.DataFrame, readers: dict[str, Callable[[str], Any]]) -> pd.DataFrame:
+    return table.assign(
+        **{name: read_column(table[name], read) for name, read in readers.items() if name in table}
     )
 
 
-def _from_frame(data: pd.DataFrame) -> pd.DataFrame:
-    named = [name for name in data.index.names if name and name not in data.columns]
-    table = data.reset_index(named) if named else data
-    return table.astype(object).set_axis(range(len(table)))
+def as_text(column: pd.Series) -> pd.Series:
+    places, values = column.factorize(use_na_sentinel=False)
+    return pd.Series(np.array([plain_text(value) for value in values], object)[places], column.index, object)
 
 
-def _with_known_columns(table: pd.DataFrame, features: Sequence[str]) -> pd.DataFrame:
-    known = [*REQUIRED, *OPTIONAL, "shown", *features]
-    names = [matching(name, known) for name in table.columns]
-    needed = [*REQUIRED, *([] if "shown" in names else features)]
-    if lacking := [name for name in needed if name not in names]:
+def plain_text(cell: Any) -> str:
+    """Without spaces at its ends, the apostrophe that guards a spreadsheet, or the .0 of a whole number."""
+    text = "" if pd.isna(cell) else str(cell).strip()
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", text)) else re.sub(r"^'(?=[=+@-])", "", text)
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Where trial numbers start again, blocks go by their numbers, or else as they come."""
+    keys = [table["participant"].factorize()[0], table["trial"]]
+    if table.duplicated(["participant", "trial"]).any():
+        for name in ("episode", "block", "phase"):
+            numbers = pd.to_numeric(table[name], errors="coerce")
+            keys.insert(
+                1,
+                numbers
+                if numbers.notna().all()
+                else table.groupby(["participant", name], sort=False).ngroup(),
+            )
+    order = pd.MultiIndex.from_arrays(keys)
+    if row := next(table[order.duplicated()].itertuples(), None):
         raise ValueError(
-            f"there is no column {lacking[0]!r}. The columns are {', '.join(map(str, table.columns))}."
+            f"row {row.Index}: participant {row.participant} has trial {row.trial} twice. "
+            "The columns participant and block tell people and blocks apart."
         )
-    if twice := [name for name in known if names.count(name) > 1]:
-        raise ValueError(f"there are two columns {twice[0]!r}.")
-    return table.set_axis(names, axis=1).loc[:, [name is not None for name in names]]
+    return table.iloc[order.argsort()]
+
+
+def _with_derived_columns(table: pd.DataFrame, task: Task, features: Sequence[str]) -> pd.DataFrame:
+    parts = []
+    for name, own in table.groupby("participant", sort=False):
+        with located(f"participant {name}"):
+            parts.append(
+                pd.DataFrame(task.derived_columns({key: own[key].tolist() for key in own}), own.index)
+            )
+    if "shown" not in (derived := pd.concat(parts)):
+        return table.assign(**derived)
+    return table.drop(columns=features).assign(**derived)  # the task may number its stimuli in another way
 
 
 def _one_spelling(what: str) -> Callable[[str], str]:
-    """Labels that differ only in letter case or in their Unicode form are one label."""
+    """Labels that differ only in letter case, in their Unicode form or in leading zeros are one label."""
     spellings: dict[str, str] = {}
 
     def read(text: str) -> str:
         if not text or (what == "participant" and text.casefold() in NOTHING):
             raise ValueError(f"the {what} is empty or marked as missing.")
-        return spellings.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        return spellings.setdefault(re.sub(r"^0+(?=\d+$)", "", folded), text)
 
     return read
 
 
-def _action_reader(what: str, task: Task, table: pd.DataFrame) -> Callable[[str], int]:
-    """An action's name, or its number from 0. Where names look like numbers, a table has to keep to one."""
-    names, numbers = list(task.actions), [str(number) for number in range(len(task.actions))]
+def _yes_or_no(what: str) -> Callable[[str], bool]:
+    return lambda text: one_of(text, [*YES, *NO], what) in YES
+
+
+def _decimal(text: str, what: str) -> float:
+    return np.nan if text.casefold() in NOTHING else number(text.replace(",", "."), what, -1)
+
+
+def _reward(text: str) -> float:
+    if text.casefold() not in (*NOTHING, *YES, *NO, "-1"):
+        raise ValueError(
+            f"reward must be 1 or 0, not {text!r}. Recode the column, or rename it to leave it out."
+        )
+    return np.nan if text.casefold() in NOTHING else float(text.casefold() in YES)
+
+
+def _spelling(task: Task, table: pd.DataFrame) -> list[Any]:
+    """Actions are given by their names, or by their numbers from 0. The targets say which."""
+    names, numbers = list(task.actions), list(range(len(task.actions)))
     given = {text for name in ("target", "response") for text in table[name].unique()}
     given = {text for text in given if text.casefold() not in NOTHING}
-    spellings = [numbers, names] if "shown" in table else [names, numbers]  # a trial log has numbers
-    if any(name in numbers and name != number for name, number in zip(names, numbers, strict=True)):
-        spellings = [next((own for own in spellings if all(matching(text, own) for text in given)), names)]
+    spellings: list[list[Any]] = (
+        [numbers, names] if "shown" in table else [names, numbers]
+    )  # logs have numbers
+    for texts in given, set(table["target"].unique()) & given:
+        counts = [sum(matching(text, map(str, own)) is not None for text in texts) for own in spellings]
+        if max(counts) == len(texts):
+            break
+    return spellings[counts.index(max(counts))]
+
+
+def _action_reader(what: str, task: Task, spelling: list[Any]) -> Callable[[str], int]:
+    valid, numbered = list(map(str, spelling)), isinstance(spelling[0], int)
     # Among numbers, -1 may as well be an action that is coded as the opposite of 1.
-    marks_nothing = (*NOTHING, "-1") if given.isdisjoint(numbers) else NOTHING
+    marks_nothing = NOTHING if numbered or valid[0].isdigit() else (*NOTHING, "-1")
 
     def read(text: str) -> int:
-        for own in spellings:
-            if found := matching(text, own):
-                return own.index(found)
+        if found := matching(text, valid):
+            return valid.index(found)
         if text.casefold() in marks_nothing:
-            return UNSCORED if what == "target" else MISSED
-        choices = ", ".join(f"{name} ({number})" for number, name in enumerate(names))
+            return MISSED if what == "response" else UNSCORED
+        choices = [
+            f"{own} ({name})" if numbered else own for own, name in zip(valid, task.actions, strict=True)
+        ]
+        doubt = " Does it say whether the response was right?" if what == "response" and text in "01" else ""
         raise ValueError(
-            f"unknown {what} {text!r}. Leave it empty if there is none, or give one of {choices}."
+            f"unknown {what} {text!r}.{doubt} Leave it empty if there is none, or give the action in the way "
+            f"that the targets do: {', '.join(choices)}."
         )
 
     return read
+
+
+def _with_withheld(table: pd.DataFrame, task: Task, no_key: Any) -> pd.DataFrame:
+    """In a go/no-go task, pressing nothing is an action."""
+    empty, actions = table["response"] == MISSED, list(task.actions)
+    if no_key is not None:
+        numbered = str(no_key) not in actions and str(no_key) in map(str, range(len(actions)))
+        action = int(no_key) if numbered else actions.index(one_of(no_key, actions, "action for no_key"))
+        silent = empty.groupby(table["participant"]).transform("all")  # no responses at all
+        return table.assign(response=table["response"].mask(empty & ~silent, action))
+    for action, name in enumerate(actions if (~empty).sum() > FEW_TRIALS else ()):
+        asked, pressed = table["target"] == action, table["response"] == action
+        if (
+            not pressed.any()
+            and asked.sum() > FEW_TRIALS
+            and empty[asked].mean() > empty[~asked].mean() + 0.25
+        ):
+            raise ValueError(
+                f"nobody ever responds {name}, and many trials that call for it have no response. "
+                f"If pressing no key means {name}, say so with --no-key {name}, or no_key={name!r} in Python."
+            )
+    return table
+
+
+def _with_endorsed(table: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """The action that feedback said was correct. A column `reward` may show that it misled."""
+    endorsed = table.get("endorsed", table["target"]).where(table["feedback"], UNSCORED)
+    if "reward" in table:
+        told = table["reward"].notna() & (table["response"] != MISSED) & table["feedback"]
+        misled = told & ((table["response"] == endorsed) != (table["reward"] == 1))
+        if "endorsed" in table or len(task.actions) != 2:
+            if row := next(table[misled].itertuples(), None):
+                raise ValueError(
+                    f"row {row.Index}: the reward contradicts the response and its target. If feedback misled, "
+                    "give the action that it called correct in a column endorsed."
+                )
+        else:
+            misled &= endorsed != UNSCORED
+            endorsed = endorsed.mask(misled, 1 - endorsed)
+    return table.assign(endorsed=endorsed)
+
+
+def _with_times(table: pd.DataFrame, no_key: Any) -> pd.DataFrame:
+    """A withheld response has no time, and the other times alone would mislead a race."""
+    if "rt" not in table or no_key is not None:
+        return table.drop(columns="rt", errors="ignore")
+    times = table["rt"].where(table["response"] != MISSED).astype(float)
+    if row := next(table[times <= 0].itertuples(), None):
+        raise ValueError(
+            f"row {row.Index}: a response has an rt of {row.rt:g}. Leave it empty if it is unknown."
+        )
+    medians = times.groupby(table["participant"]).median()
+    if (medians > LONGEST_MEDIAN).any():
+        raise ValueError(
+            f"rt must be in seconds, and participant {medians.idxmax()} has a median of {medians.max():g}. "
+            "Divide milliseconds by 1000."
+        )
+    return table.assign(rt=times)
+
+
+def _check_feedback(table: pd.DataFrame) -> None:
+    judged = table[is_judged(table)]
+    right, given = judged["target"] == judged["response"], judged["feedback"]
+    if len(right) > FEW_TRIALS and given[right].mean() > 0.9 and given[~right].mean() < 0.25:
+        raise ValueError(
+            "the column feedback is 1 just where the response is right. It has to say whether feedback was "
+            "given at all, so rename or remove it."
+        )

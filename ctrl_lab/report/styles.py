@@ -21,6 +21,13 @@ COLOURS = {
     },
     **{"dopamine": "#AA3399", "basal-ganglia": "#771144"},
     **{"random": "#999999", "majority": "#555555", "memoryless": "#BBAA88"},
+    **{
+        "hebbian": "#44AA66",
+        "her": "#FF9900",
+        "q-learning": "#BB7700",
+        "rlwm": "#DD2255",
+        "instructed": "#777777",
+    },
 }
 OWN_COLOURS = ("#994455", "#EE3377", "#999933", "#225555", "#9966FF", "#00CC77")
 SPARE_COLOURS = ("#000000", "#E69F00", "#00DDDD", "#FF44FF", "#66DD00", "#0000FF", "#FF0000")

@@ -35,11 +35,18 @@ def closing_table(results: Results) -> None:
 
 
 def print_fits(fits: Any) -> None:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (row.agent, f"{row.held_out_loss:.3f}", cells.span(row.low, row.high), f"{row.best_for:.0%}")
         for row in fits.models.itertuples()
     ]
-    print_table("Nats a held-out choice, lowest first", ["Agent", "Mean", "Interval", "Best for"], rows)
+    headings = ["Agent", "Mean", "Interval", "Best for"]
+    if (joint := fits.models.get("held_out_joint_loss")) is not None:
+        headings.append("With its time")
+        rows = [(*row, cells.number(loss)) for row, loss in zip(rows, joint, strict=True)]
+    console().print(fits.verdict)
+    print_table("Nats a held-out choice, lowest first", headings, rows)
+    for note in fits.notes:
+        console().print(note)
     console().print(f"Report: {fits.folder / 'report.html'}", soft_wrap=True)
 
 

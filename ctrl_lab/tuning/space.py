@@ -31,9 +31,12 @@ class Range(NamedTuple):
     def logarithmic(self) -> bool:
         return 0 < 4 * self.low <= self.high
 
+    def exactly_at(self, place: Any) -> Any:
+        low, high, _ = self
+        return low * (high / low) ** place if self.logarithmic else low + (high - low) * place
+
     def at(self, place: float) -> float:
-        low, high, whole = self
-        value = low * (high / low) ** place if self.logarithmic else low + (high - low) * place
+        (low, high, whole), value = self, self.exactly_at(place)
         digits = 3 if self.logarithmic else 3 + int(math.log10(max(abs(low), abs(high)) / (high - low) + 1))
         return round(value) if whole else min(max(float(f"{value:.{digits}g}"), low), high)
 
