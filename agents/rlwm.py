@@ -226,7 +226,7 @@ class QLearning(Agent):
 
 
 class Rlwm(QLearning):
-    """Working memory learns in one trial, fades, and is spread over the stimuli that the episode has shown."""
+    """Working memory learns in one trial, fades, and is spread over the stimuli of the episode so far."""
 
     Settings = RlwmSettings
     search: ClassVar = {**QLearning.search, "reliance": "0.0..1.0"}

@@ -140,7 +140,7 @@ class Task(ABC):
         return {"stimulus": np.array([self.describe(observation) for observation in observations[shown]])}
 
     def derived_columns(self, columns: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-        """For `fit`: columns such as `shown` that follow from one person's others, if the data lack `shown`."""
+        """For `fit`: the columns that follow from one person's others, if the data lack `shown`."""
         return {}
 
 

@@ -41,6 +41,7 @@ if __name__ == "__main__":
     data, keys = pd.read_csv(file).query(f"participant % {every} == 0"), STUDIES[study]
     if study == "set-size":
         data = data.assign(held_out=data["block"] % 2 == 0)
+        del FAULTS["dopamine.memory_noise"]  # on 200 channels it makes the agent ten times as slow
     keys["agent"] += ["q-learning", "rlwm", "dopamine"]
     fits = ctrl_lab.fit(data, set=FAULTS, initial_weights=2, out=out, **keys)
     print(fits.verdict, fits.models.round(3).to_string(), fits.effects.round(3).to_string(), sep="\n")

@@ -254,8 +254,8 @@ def _with_endorsed(table: pd.DataFrame, task: Task) -> pd.DataFrame:
         if "endorsed" in table or len(task.actions) != 2:
             if row := next(table[misled].itertuples(), None):
                 raise ValueError(
-                    f"row {row.Index}: the reward contradicts the response and its target. If feedback misled, "
-                    "give the action that it called correct in a column endorsed."
+                    f"row {row.Index}: the reward contradicts the response and its target. If feedback "
+                    "misled, give the action that it called correct in a column endorsed."
                 )
         else:
             misled &= endorsed != UNSCORED
