@@ -146,18 +146,17 @@ class Her(Agent):
     def blank_memory(self, count: int) -> tuple[np.ndarray]:
         return (np.full((count, LEVELS), NOTHING),)
 
-    def _follow(
-        self, steps: np.ndarray, held: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Any]:
-        uniforms = rng.random((*steps.shape[:2], LEVELS))
+    def _follow(self, steps: np.ndarray, held: np.ndarray, uniforms: Any = 0.5) -> tuple[np.ndarray, Any]:
+        """Without random numbers, as in a test, each gate does what is more likely."""
+        uniforms = np.full((*steps.shape[:2], LEVELS), uniforms)
         values, memories = follow(self.weights, self.gates, steps, held, self.settings.gate_gain, uniforms)
         return self.settings.response_gain * values, memories
 
     def preferences(self, steps: np.ndarray, memory: Any) -> tuple[np.ndarray, Any]:
-        return self._follow(steps, memory[0], self.predict_rng)[0], memory
+        return self._follow(steps, memory[0])[0], memory
 
     def read_layers(self, steps: np.ndarray, memory: Any) -> dict[str, np.ndarray]:
-        preferences, held = self._follow(steps, memory[0], self.predict_rng)
+        preferences, held = self._follow(steps, memory[0])
         levels = {f"level_{n + 1}": 1.0 * (held[..., [n]] == np.arange(self.channels)) for n in range(LEVELS)}
         return levels | {"preferences": preferences}
 
@@ -166,7 +165,7 @@ class Her(Agent):
 
     def choose(self, observation: np.ndarray) -> int:
         before, step = self.held[0].copy(), np.array(observation, np.float32)
-        preferences, _ = self._follow(step[None, None], self.held, self.rng)
+        preferences, _ = self._follow(step[None, None], self.held, self.rng.random(LEVELS))
         trace(self.traces, self.decays, self.held[0] != before, step)
         return self.draw(preferences[0, 0])
 

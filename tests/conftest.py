@@ -45,3 +45,8 @@ def unsaved_figures(monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     monkeypatch.setattr("ctrl_lab.report.page._plots", lambda *_: [])
+
+
+@pytest.fixture
+def no_fit_figures(monkeypatch):
+    monkeypatch.setattr("ctrl_lab.fitting.figures.plots", lambda *_: [])

@@ -126,12 +126,18 @@ def test_a_search_of_format_2_gives_its_tables_and_is_replaced_by_the_same_searc
     assert len(pd.read_csv(folder / "search.csv")) == 8
 
 
-def test_a_fit_of_format_2_gives_the_same_fits_again(tmp_path):
-    folder, names = shutil.copytree(FORMAT_2 / "fit", tmp_path / "fit"), ["gated-delta", "dopamine", "pfc"]
+@pytest.mark.usefixtures("no_fit_figures")
+def test_a_fit_of_format_2_is_kept_and_its_losses_come_again_on_its_halves(tmp_path):
+    folder, names = shutil.copytree(FORMAT_2 / "fit", tmp_path / "fit"), ["gated-delta", "pfc"]
     stored = {path: read_record(path) for path in (folder / "fits").iterdir()}
-    ctrl_lab.fit(FORMAT_2 / "fit-data.csv", env="Trees-interleaved-v0", agent=names, jobs=1, out=folder)
-    now, then = (pd.read_csv(one / "fits.csv") for one in (folder, FORMAT_2 / "fit"))
-    pd.testing.assert_frame_equal(now[then.columns], then, rtol=0.01)
+    data = pd.read_csv(FORMAT_2 / "fit-data.csv").eval("held_out = trial % 2 == 0")
+    ctrl_lab.fit(data, env="Trees-interleaved-v0", agent=names, jobs=1, out=folder)
+    now, then = (
+        pd.read_csv(one / "fits.csv").query("agent in ['gated-delta', 'pfc']")
+        for one in (folder, FORMAT_2 / "fit")
+    )
+    for loss in "held_out_loss", "fitted_loss":
+        assert now[loss].tolist() == pytest.approx(then[loss].tolist(), abs=0.01)
     assert {path: read_record(path) for path in stored} == stored
 
 

@@ -25,7 +25,7 @@ def learned(agent):
 def test_nothing_is_learned_without_feedback_and_learning_then_goes_on(name, wrap, tmp_path):
     size = 10 if name == "basal-ganglia" else 300
     curriculum = Curriculum([Phase(trials=size), Phase(trials=size, feedback=False), Phase()])
-    env = wrap(gym.make(AX, curriculum=curriculum))
+    env = wrap(gym.make(TREES if name == "hebbian" else AX, curriculum=curriculum))
     agent = agents.make(name, env, 1).learn(size)
     before = learned(agent)
     agent.learn(size // 2).save(tmp_path / "agent")
@@ -79,6 +79,8 @@ CHANGES = {
     "gated-delta": {"leak": 0.5},
     "ppo-pfc": {"learning_rate": 0.02, "clip_range": 0.01, "gamma": 0.5, "ent_coef": 1, "strength": 0.3},
     "dqn": {"exploration_final_eps": 0.9, "learning_rate": 0.02},
+    "her": {"upper_rate": 0.5, "trace_1": 0.9},
+    "rlwm": {"decay": 0.9, "learning_rate": 0.5},
     "dopamine": {"dip_gain": 0.2, "memory_noise": 0.1},
     "basal-ganglia": {"dopamine_gain": 1, "lesions": "direct"},
 }

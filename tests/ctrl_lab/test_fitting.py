@@ -13,13 +13,14 @@ import agents
 import ctrl_envs
 import ctrl_lab
 from ctrl_envs.tasks import Stroop
-from ctrl_lab.fitting import behaviour, optimise
-from ctrl_lab.fitting.people import one_sided, read_people
+from ctrl_lab.fitting import behaviour, estimates
+from ctrl_lab.fitting.people import read_data
 from ctrl_lab.storage.trial_log import trial_log
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 RECOVERY = runpy.run_path(str(EXPERIMENTS / "recovery.py"))
 TREES = "Trees-blocked-v0"
+pytestmark = pytest.mark.usefixtures("no_fit_figures")
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,10 @@ def data():
         trials[trials["trial"].between(341, 460)].drop(columns=["phase", "episode"]).reset_index(drop=True)
     )
     return trials.assign(response=trials["response"].mask(trials["trial"] % 17 == 0))
+
+
+def read_people(source, task):
+    return read_data(source, task).people
 
 
 def likelihoods(data):
@@ -50,6 +55,13 @@ SAVED = {
     "numbers": lambda text: text.replace("reject", "0").replace("accept", "1"),
     "-1 among names": lambda text: text.replace(",,", ",-1,"),
     "a note of two lines": lambda text: text.replace("\n", ',"slow,\nbut sure"\n'),
+    "notes above": lambda text: "Study 2, pilot\n# exported on Monday; do not edit\n\n" + text,
+    "six decimals": lambda text: text.replace(",3,", ",3.000000,"),
+    "a comma in a header": lambda text: text.replace(",", ";").replace("\n", ";age, in years\n"),
+    "a huge cell": lambda text: text.replace("\n", ",x\n").replace(",x\n", f",{'y' * 140_000}\n", 2),
+    "JSON": lambda text: text.replace("\n", ',"{\n""a"": [' + "1, " * 30 + '1],\n""b"": 2}"\n'),
+    "subject": lambda text: text.replace("participant", "Subject ID"),
+    "headers again": lambda text: text + text.splitlines()[0],
 }
 
 
@@ -88,9 +100,10 @@ def test_a_bad_cell_is_named_with_its_row(data, column, value, message, tmp_path
 
 
 def test_other_faults_of_a_file_are_named(data, tmp_path):
-    data.to_csv(tmp_path / "wide.csv", index=False, encoding="utf-16")
-    with pytest.raises(ValueError, match="UTF-8"):
-        likelihoods(tmp_path / "wide.csv")
+    for name, message in ("data.csv", "no row names the columns"), ("data.xlsx", "not an .xlsx file"):
+        (tmp_path / name).write_text("a,b\n1,2")
+        with pytest.raises(ValueError, match=message):
+            likelihoods(tmp_path / name)
     with pytest.raises(ValueError, match="no column 'leafiness'"):
         likelihoods(data.drop(columns="leafiness"))
 
@@ -188,15 +201,6 @@ def test_a_missed_trial_without_feedback_is_no_test(data):
     assert behaviour.trial_table(people, {}, task)["test"].tolist() == ([False] * 40 + [True] * 20) * 2
 
 
-def test_halves_that_show_different_stimuli_are_noticed(data):
-    env = gym.make("AXCPT-interleaved-v0", log=True)
-    agents.make("random", env).learn(400)
-    log = pd.read_csv(io.BytesIO(trial_log(env.clock)))
-    assert one_sided(read_people(log, env.task))
-    assert not one_sided(read_people(log.assign(trial=log["trial"] * 3 // 2), env.task))
-    assert not one_sided(read_people(data, gym.make(TREES).task))
-
-
 def test_what_a_subclass_changes_is_fitted_or_refused(data):
     class Flat(agents.find("pfc")):
         per_run = ()
@@ -232,7 +236,9 @@ def test_a_learner_that_never_learns_is_a_coin(data, tmp_path):
     fits = ctrl_lab.fit(
         data, env=TREES, agent="gated-delta", set={"learning_rate": 0, "habit": 0}, out=tmp_path, jobs=1
     )
-    assert fits.fits["held_out_loss"].tolist() == pytest.approx([np.log(2)] * 2)
+    assert fits.fits.query("agent == 'gated-delta'")["held_out_loss"].tolist() == pytest.approx(
+        [np.log(2)] * 2
+    )
     people = fits.behaviour.query("source == 'people'")["test_accuracy"]
     test = data[(data["feedback"] == 0) & data["target"].notna()]
     assert (
@@ -241,7 +247,8 @@ def test_a_learner_that_never_learns_is_a_coin(data, tmp_path):
 
 
 def test_held_out_choices_do_not_move_the_fit(data, tmp_path):
-    flipped = data.assign(response=data["response"].where(data["trial"] % 2 == 1, "reject"))
+    data = data.assign(held_out=data["trial"] % 2 == 0)
+    flipped = data.assign(response=data["response"].mask(data["held_out"], "reject"))
     keys = {"env": TREES, "agent": "mlp", "initial_weights": 2, "simulations": 1, "jobs": 1, "out": tmp_path}
     first, second = (ctrl_lab.fit(table, **keys).fits for table in (data, flipped))
     assert first[["learning_rate", "lapse", "fitted_loss"]].equals(
@@ -253,8 +260,8 @@ def test_held_out_choices_do_not_move_the_fit(data, tmp_path):
 def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeypatch):
     trials, truth = RECOVERY["simulated"]("gated-delta", range(16))
     fits = ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits
-    assert min(RECOVERY["correlations"](fits, truth).values()) >= 0.8
-    monkeypatch.setattr(optimise, "fit_person", None)
+    assert min(RECOVERY["correlations"](fits.query("agent == 'gated-delta'"), truth).values()) >= 0.8
+    monkeypatch.setattr(estimates, "fit_person", None)
     assert ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits.equals(fits)
 
 
@@ -267,7 +274,7 @@ def test_a_shared_fit_finds_a_temperature_and_a_lapse(cli, tmp_path):
     ctrl_lab.simulate(trials, TREES, "gated-delta", **truth).to_csv(tmp_path / "data.csv")
     fit = ["fit", "data.csv", "--env", TREES, "--agent", "gated-delta", "--shared", "--out"]
     cli(*fit, "out", "--set", "habit=0", "temperature=0.2..10")
-    fits = pd.read_csv(tmp_path / "out" / "fits.csv")
+    fits = pd.read_csv(tmp_path / "out" / "fits.csv").query("agent == 'gated-delta'")
     assert fits[list(truth)].drop_duplicates().to_dict("records") == [pytest.approx(truth, rel=0.35)]
     assert fits["participant"][0] == "'=0"
     (tmp_path / "report.html").write_text("mine")
