@@ -20,8 +20,12 @@ NAMES = list(agents.AGENTS)
 ID = "OneTwoAX-blocked-v0"
 
 
+def task_for(name):
+    return "Stroop-blocked-v0" if name == "hebbian" else ID  # it needs a cue with each stimulus
+
+
 def make(name, seed=1, wrap=lambda env: env):
-    return agents.make(name, wrap(gym.make(ID, block_trials=256, log=True)), seed=seed)
+    return agents.make(name, wrap(gym.make(task_for(name), block_trials=256, log=True)), seed=seed)
 
 
 def log(agent):
@@ -66,7 +70,7 @@ def test_every_agent_goes_on_in_a_new_process_as_if_it_had_never_stopped(tmp_pat
 def test_many_steps_at_once_equal_one_at_a_time(name):
     agent, episodes = (
         make(name).learn(6000 if name in ("lstm", "pfc", "dopamine") else 192),
-        next(ctrl_envs.batches(ID, 60, seed=0)).observations.reshape(2, 30, 8),
+        next(ctrl_envs.batches(task_for(name), 60, seed=0)).observations.reshape(2, 30, -1),
     )
     state, actions = None, []
     for step in range(30):

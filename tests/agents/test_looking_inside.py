@@ -20,8 +20,9 @@ LED = [name for name, entry in agents.AGENTS.items() if entry.family == "supervi
 
 @pytest.mark.parametrize("name", agents.AGENTS)
 def test_probabilities_are_those_of_predict_and_layers_have_a_row_a_step(name):
-    agent = agents.make(name, gym.make(AX)).learn(64 if name == "basal-ganglia" else 600)
-    seen, before = next(batches(AX, 5, seed=3)).observations, copy.deepcopy(agent.state_dict())
+    id = "SocialHierarchy-interleaved-v0" if name == "hebbian" else AX
+    agent = agents.make(name, gym.make(id)).learn(64 if name == "basal-ganglia" else 600)
+    seen, before = next(batches(id, 5, seed=3)).observations, copy.deepcopy(agent.state_dict())
     chances, layers = agent.probabilities(seen), agent.activity(seen)
     np.testing.assert_equal(agent.state_dict(), before)
     draws = 150 if name == "basal-ganglia" else 1500
@@ -136,8 +137,10 @@ def test_the_gate_separates_the_contexts():
     assert len(ctrl_lab.plot_geometry(gated).axes[1].collections) == 2
 
 
-@pytest.mark.parametrize("name", LED)
-@pytest.mark.parametrize("id", [TREES, "OneTwoAX-blocked-v0"])
+@pytest.mark.parametrize(
+    ("name", "id"),
+    [(name, id) for name in LED for id in (TREES, "OneTwoAX-blocked-v0") if name != "hebbian" or id == TREES],
+)
 def test_leading_an_agent_through_its_own_trials_repeats_its_training(name, id):
     settings = {"batch_size": 3} if "batch_size" in agents.find(name).Settings.model_fields else {}
     trained, led = (agents.make(name, gym.make(id, block_trials=50, log=True), 5, **settings) for _ in "ab")

@@ -162,7 +162,7 @@ def test_the_import_is_light_and_registers_these_ids():
         "print(*sys.modules['ctrl_envs'].ids())"
     )
     printed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
-    assert sorted(printed.split()) == sorted(IDS)
+    assert sorted(printed.split()) == sorted([*IDS, "SetSize-blocked-v0", "SetSize-interleaved-v0"])
 
 
 @every_id

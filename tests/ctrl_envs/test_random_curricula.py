@@ -95,7 +95,7 @@ def test_one_environment_follows_the_rules(paradigm, seed, reset_every):
         if step % reset_every == 0:
             assert np.array_equal(*(one.reset(seed=None if step else seed)[0] for one in (env, guide)))
         # The guide gives the answers away, so that `env` runs undisturbed, as it does in training.
-        action = max(target_on_display(guide), 0) ^ int(errs)
+        action = (max(target_on_display(guide), 0) + int(errs)) % guide.action_space.n
         _, reward, _, _, info = env.step(action)
         assert guide.step(action)[4] == info
         assert info["phase"] == model.phase()
@@ -146,7 +146,9 @@ def test_environments_on_one_clock_follow_the_rules_together(paradigm, seed, cou
         deal(env)
     for step, errs in enumerate(learner(seed)[:350]):
         env = envs[step % count]
-        _, reward, _, truncated, info = env.step(max(target_on_display(env), 0) ^ int(errs))
+        _, reward, _, truncated, info = env.step(
+            (max(target_on_display(env), 0) + int(errs)) % env.action_space.n
+        )
         assert info["phase"] == expected[env]
         if info["target"] != -1:
             model.correct.append(reward == 1)

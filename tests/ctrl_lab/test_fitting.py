@@ -26,9 +26,7 @@ pytestmark = pytest.mark.usefixtures("no_fit_figures")
 @pytest.fixture(scope="module")
 def data():
     trials, _ = RECOVERY["simulated"]("gated-delta", range(2))
-    trials = (
-        trials[trials["trial"].between(341, 460)].drop(columns=["phase", "episode"]).reset_index(drop=True)
-    )
+    trials = trials[trials["trial"].between(341, 460)].reset_index(drop=True)
     return trials.assign(response=trials["response"].mask(trials["trial"] % 17 == 0))
 
 
