@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/.ready
 
-.PHONY: run test lint pytest docs bench lock
+.PHONY: run test lint pytest docs reference bench lock
 
 run: $(READY) ## The default comparison, into results/
 	$(BIN)/python train.py
@@ -21,6 +21,9 @@ pytest: $(READY)
 
 docs: $(READY) ## The manual as a site, into site/
 	$(BIN)/mkdocs build --strict
+
+reference: $(READY) ## The tables of docs/reference, from the code
+	$(BIN)/python docs/from_code.py
 
 bench: $(READY) ## Time each path beside its peer
 	$(BIN)/python -m benchmarks

@@ -37,10 +37,9 @@ class HerSettings(Settings):
 
 @compiled
 def stimulus_of(observation: np.ndarray) -> int:
-    lit = np.flatnonzero(observation)
-    if len(lit) > 1:
+    if (lit := np.count_nonzero(observation)) > 1:
         raise ValueError("her takes one stimulus at a time, and this task lights several channels at once.")
-    return lit[0] if len(lit) else NOTHING
+    return int(np.abs(observation).argmax()) if lit else NOTHING
 
 
 @compiled
@@ -90,10 +89,12 @@ def follow(
 
 
 @compiled
-def trace(traces: np.ndarray, decays: np.ndarray, changed: np.ndarray, observation: np.ndarray) -> None:
+def trace(
+    traces: np.ndarray, decays: np.ndarray, before: np.ndarray, held: np.ndarray, observation: np.ndarray
+) -> None:
     """Equation 2. A level that has stored something else starts a new trace."""
     for level, channel in np.ndindex(traces.shape):
-        kept = 0.0 if changed[level] else decays[level] * traces[level, channel]
+        kept = 0.0 if held[level] != before[level] else decays[level] * traces[level, channel]
         traces[level, channel] = 1.0 if observation[channel] else kept
 
 
@@ -146,9 +147,9 @@ class Her(Agent):
     def blank_memory(self, count: int) -> tuple[np.ndarray]:
         return (np.full((count, LEVELS), NOTHING),)
 
-    def _follow(self, steps: np.ndarray, held: np.ndarray, uniforms: Any = 0.5) -> tuple[np.ndarray, Any]:
-        """Without random numbers, as in a test, each gate does what is more likely."""
-        uniforms = np.full((*steps.shape[:2], LEVELS), uniforms)
+    def _follow(self, steps: np.ndarray, held: np.ndarray, uniforms: Any = None) -> tuple[np.ndarray, Any]:
+        if uniforms is None:  # in a test, each gate does what is more likely
+            uniforms = np.full((*steps.shape[:2], LEVELS), 0.5)
         values, memories = follow(self.weights, self.gates, steps, held, self.settings.gate_gain, uniforms)
         return self.settings.response_gain * values, memories
 
@@ -165,8 +166,8 @@ class Her(Agent):
 
     def choose(self, observation: np.ndarray) -> int:
         before, step = self.held[0].copy(), np.array(observation, np.float32)
-        preferences, _ = self._follow(step[None, None], self.held, self.rng.random(LEVELS))
-        trace(self.traces, self.decays, self.held[0] != before, step)
+        preferences, _ = self._follow(step[None, None], self.held, self.rng.random((1, 1, LEVELS)))
+        trace(self.traces, self.decays, before, self.held[0], step)
         return self.draw(preferences[0, 0])
 
     def reinforce(self, reward: float, scored: bool) -> None:

@@ -14,8 +14,8 @@ def as_layers(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]], steps:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    shares = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
-    return shares / shares.sum(axis=-1, keepdims=True)
+    shares = np.exp(logits - np.maximum.reduce(logits, axis=-1, keepdims=True), dtype=float)
+    return shares / np.add.reduce(shares, axis=-1, keepdims=True)
 
 
 def greedy(preferences: np.ndarray) -> np.ndarray:
@@ -26,4 +26,4 @@ def greedy(preferences: np.ndarray) -> np.ndarray:
 def draw(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An action for each row along the last axis."""
     uniforms = rng.random((*probabilities.shape[:-1], 1))
-    return (probabilities.cumsum(axis=-1)[..., :-1] <= uniforms).sum(axis=-1)
+    return np.add.reduce(np.add.accumulate(probabilities, axis=-1)[..., :-1] <= uniforms, axis=-1)

@@ -1,7 +1,9 @@
-"""A hook of MkDocs. It replaces each `<!-- from the code: NAME -->` with what the function NAME returns."""
+"""Writes the pages of docs/reference from the code. `make reference` runs it."""
 
+import ast
 import inspect
-import re
+import pkgutil
+from itertools import zip_longest
 from pathlib import Path
 
 import gymnasium as gym
@@ -10,6 +12,7 @@ import agents
 import ctrl_envs
 from ctrl_envs.curricula import LIBRARY
 from ctrl_envs.paradigm import curriculum_defaults
+from ctrl_lab import cli
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.planning.chart import Chart
@@ -17,13 +20,31 @@ from ctrl_lab.planning.environments import EnvFactory
 from ctrl_lab.planning.experiment import Experiment
 from ctrl_lab.running.options import RunOptions
 from ctrl_lab.tuning.options import SearchOptions
-from ctrl_lab.tuning.search import CURRICULUM_RANGES
+from ctrl_lab.tuning.search import usual_ranges
 
-ROOT = Path(__file__).parent.parent
-
-
-def on_page_markdown(markdown, **_):
-    return re.sub(r"<!-- from the code: (\w+) -->", lambda name: globals()[name[1]](), markdown)
+FOLDER = Path(__file__).with_name("reference")
+NOTICE = "<!-- Written by docs/from_code.py. Edit the code, and run: make reference -->"
+API = {
+    "Environments": "ctrl_envs: TaskEnv register batches Phase Curriculum",
+    "Tasks": "ctrl_envs: Task Layout Sequences Timing",
+    "Agents": "agents: make load Agent base.Decision Supervised TorchAgent learn_together",
+    "Experiments": "ctrl_lab: run tune benchmark reproduce evaluate",
+    "Results": "ctrl_lab: load Results measure storage.records.RunRecord",
+    "Fits": "ctrl_lab: export fit fitting.report.Fits likelihoods simulate",
+    "Representations": "ctrl_lab: stimuli distance_matrix flat_map plot_geometry",
+}
+INTERNAL = {
+    "step",
+    "on_display",
+    "sync",
+    "follow",
+    "is_at",
+    "np_random",
+    "enqueue",
+    "fitted",
+    "divided",
+    "rules",
+}
 
 
 def table(headings, rows):
@@ -45,21 +66,6 @@ def fields(model):
         for name, one in model.model_fields.items()
     ]
     return table(["Name", "Default", "Meaning"], rows)
-
-
-def readme():
-    text = (
-        (ROOT / "README.md")
-        .read_text("utf-8")
-        .replace("(docs/", "(")
-        .replace('"docs/', '"')
-        .replace("CHANGELOG.md", "changelog.md")
-    )
-    return re.sub(r"\[([^]]+)\]\((LICENSE|CITATION.cff)\)", r"\1 (`\2`)", text)
-
-
-def changelog():
-    return (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def ids():
@@ -94,8 +100,8 @@ def curricula():
         (
             f"`{name}`",
             inspect.getdoc(make),
-            values(own := curriculum_defaults(make)),
-            values({k: CURRICULUM_RANGES[k] for k in own}),
+            values(curriculum_defaults(make)),
+            values(usual_ranges(make)),
         )
         for name, make in LIBRARY.items()
     ]
@@ -128,4 +134,86 @@ def commands():
         "What `tune` adds": SearchOptions,
         "`fit`": FitOptions,
     }
-    return "\n\n".join(f"## {title}\n\n{fields(model)}" for title, model in models.items())
+    rows = [(f"`{name}`", inspect.getdoc(one).splitlines()[0]) for name, one in cli.COMMANDS.items()]
+    tables = [f"## {title}\n\n{fields(model)}" for title, model in models.items()]
+    return "\n\n".join([table(["Command", "Does"], rows), *tables])
+
+
+def call(node):
+    """A function's name and arguments, without their annotations."""
+    node.args.args = [one for one in node.args.args if one.arg not in ("self", "cls")]
+    for one in ast.walk(node.args):
+        if isinstance(one, ast.arg):
+            one.annotation = None
+    is_property = any("property" in ast.unparse(one) for one in node.decorator_list)
+    return node.name if is_property else f"{node.name}({ast.unparse(node.args)})"
+
+
+def members(node):
+    """The public methods and attributes of a class that have docstrings."""
+    for one, following in zip_longest(node.body, node.body[1:]):
+        if isinstance(one, ast.FunctionDef) and one.name[0] != "_" and one.name not in INTERNAL:
+            if text := ast.get_docstring(one):
+                yield f"`{call(one)}`", text
+        elif isinstance(one, ast.Assign | ast.AnnAssign) and isinstance(following, ast.Expr):
+            name = ast.unparse(one.targets[0] if isinstance(one, ast.Assign) else one.target)
+            yield f"`{name}`", following.value.value
+
+
+def api():
+    parts = []
+    for title, listed in API.items():
+        package, names = listed.split(": ")
+        parts.append(f"## {title}")
+        for name in names.split():
+            found = pkgutil.resolve_name(f"{package}.{name}")
+            module = ast.parse(inspect.getsource(inspect.getmodule(found)))
+            [node] = [one for one in module.body if getattr(one, "name", None) == found.__name__]
+            is_class = isinstance(node, ast.ClassDef)
+            text, _, arguments = ast.get_docstring(node).partition("\n\nArgs:\n")
+            parts += [f"### `{package}.{name}`", *([] if is_class else [f"`{call(node)}`"]), text]
+            if arguments:
+                parts.append(
+                    "\n".join(
+                        "- `{}`:{}".format(*line.strip().split(":", 1)) if line[4] != " " else line
+                        for line in arguments.splitlines()
+                    )
+                )
+            if is_class and (rows := list(members(node))):
+                parts.append(table(["Member", "Meaning"], rows))
+    return "\n\n".join(parts)
+
+
+def pages():
+    parts = {
+        "ids.md": [
+            "# Ids, curricula and measures",
+            "## Ids",
+            "Pass an option to `gym.make` or to `--set`. [Tasks](../tasks.md) describes each task.",
+            ids(),
+            "## The library of curricula",
+            "Each of these fits any task, except that `shaping` needs a task with easier variants.",
+            curricula(),
+            "## Measures",
+            "Each is a column of summary.csv, and is empty for a run in which it is undefined.",
+            measures(),
+        ],
+        "settings.md": [
+            "# Agents and their settings",
+            "`ctrl-train list NAME` prints these too.",
+            settings(),
+        ],
+        "commands.md": [
+            "# Commands and their options",
+            "An option has one name in Python, in an experiment file and on the command line, where "
+            "`first_seed` is written `--first-seed`. `ctrl-train COMMAND --help` prints the flags.",
+            commands(),
+        ],
+        "api.md": ["# Python reference", api()],
+    }
+    return {name: "\n\n".join([NOTICE, *map(str.strip, own)]) + "\n" for name, own in parts.items()}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (FOLDER / name).write_text(text, "utf-8")

@@ -7,6 +7,7 @@ blocks are run. `sh` blocks are long commands, and are only checked against the 
 import functools
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -59,6 +60,7 @@ def test_long_commands_parse_and_name_files_that_exist(monkeypatch):
     monkeypatch.setattr(cli, "_train", lambda command, what=None, **_: asked.append((command, what)))
     monkeypatch.setitem(cli.COMMANDS, "compare", functools.wraps(cli.compare)(lambda *_, **__: None))
     monkeypatch.setitem(cli.COMMANDS, "fit", functools.wraps(cli.fit)(lambda *_, **__: None))
+    monkeypatch.setitem(cli.COMMANDS, "export", functools.wraps(cli.export)(lambda *_, **__: None))
     for command in commands:
         cli.main(shlex.split(command, comments=True))
     assert len(asked) > 3
@@ -74,3 +76,9 @@ def test_the_first_example_trains_through_both_blocks(copies, capsys):
     assert scores["competence"] > 0.9 > scores["popularity"]  # the second block has overwritten the first
     assert [visit.start for visit in names["envs"].clock.visits] == [0, 8192]
     assert "popularity" in capsys.readouterr().out
+
+
+def test_the_reference_is_up_to_date():
+    pages = runpy.run_path(str(ROOT / "docs" / "from_code.py"))["pages"]()
+    written = {page.name: page.read_text("utf-8") for page in (ROOT / "docs" / "reference").iterdir()}
+    assert written == pages, "Run: make reference"

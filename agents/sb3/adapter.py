@@ -79,7 +79,7 @@ class Sb3Agent(Agent):
             )
         self.asked += trials
         try:
-            with self.randomness.in_force(), torch.enable_grad():
+            with self.randomness.in_force(), torch.enable_grad(), internals.unchecked_distributions():
                 internals.prepare(model)
                 while self.trials < self.asked:
                     self._advance()

@@ -3,6 +3,8 @@
 A model's own `learn` runs whole rollouts, and cannot stop after a given vector step and go on later.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,24 @@ from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from torch import Tensor, nn
+from torch.distributions import Distribution
 
 COUNTERS = ("num_timesteps", "_n_updates", "_last_obs", "_last_episode_starts", "_n_calls")
 CHANGEABLE = (
     *("learning_rate", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm", "normalize_advantage"),
     *("gamma", "n_epochs", "clip_range", "gradient_steps", "exploration_final_eps"),
 )
+
+
+@contextmanager
+def unchecked_distributions() -> Iterator[None]:
+    """PyTorch checks the logits of every rollout step. The agent checks its weights after `learn`."""
+    usual = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(usual)
 
 
 def last_observations(model: Any) -> np.ndarray | None:

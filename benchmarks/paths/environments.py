@@ -18,6 +18,7 @@ from ctrl_envs.checks import CHUNK_STEPS
 VECTOR_STEPS = 2 * CHUNK_STEPS  # so that every slice pays for the drawing of new trials
 BATCH = 1600  # NeuroGym's batches hold 16 sequences of 100 steps
 NEUROGYM = "NeuroGym 2.3.1"
+MISLEADING = ctrl_envs.Curriculum([ctrl_envs.Phase(reverse=True, validity=0.8)])
 
 
 def single() -> Iterator[Row]:
@@ -28,6 +29,9 @@ def single() -> Iterator[Row]:
         cartpole = timer(loops.single(gym.make("CartPole-v1")))
         peers = {f"{NEUROGYM} GoNogo": gonogo, "POPGym RepeatPreviousEasy": pop, "CartPole": cartpole}
         yield from _slowest("`gym.make`", lambda id: loops.single(gym.make(id)), peers, 2)
+        first = dict([next(iter(peers.items()))])
+        path = "`gym.make`, reversed and misleading"
+        yield from _slowest(path, lambda id: loops.single(gym.make(id, curriculum=MISLEADING)), first, 2)
 
 
 def vector() -> Iterator[Row]:

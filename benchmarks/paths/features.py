@@ -50,6 +50,23 @@ def features() -> Iterator[Row]:
     yield from rows
 
 
+def experiments() -> Iterator[Row]:
+    """The published models, and the paths from a design to its fit."""
+    cases: dict[str, tuple[Callable[[int], Call], int]] = {
+        **{
+            f"`{name}`, trials": (partial(_learning, name, id), 2000)
+            for name, id in (("her", lab.ONE_TWO_AX), ("hebbian", STROOP), ("rlwm", STROOP))
+        },
+        "`dopamine` without feedback, trials": (_without_feedback, 1000),
+        "`export`, trials": (lambda trials: partial(ctrl_lab.export, STROOP, trials, SEED), 5000),
+        "`fit` with practice, trials of it": (lambda trials: _timed_fit(200, trials), 200),
+        "`fit` with times, trials a person": (lambda trials: _timed_fit(trials, 0), 200),
+    }
+    with redirect_stderr(io.StringIO()):
+        rows = [row for name, (make, size) in cases.items() for row in _tenfold(name, make, size)]
+    yield from rows
+
+
 def commands() -> Iterator[Row]:
     """The same work through the command line, which adds the start of its processes."""
     with TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
@@ -57,17 +74,29 @@ def commands() -> Iterator[Row]:
         cases = {
             "`ctrl-train fit`, 30 people": (
                 _fitting(300, 30),
-                ["fit", data, f"--env={TREES}", "--agent=gated-delta"],
+                ["fit", data, f"--env={TREES}", "--agent=gated-delta", "--jobs=1"],
+            ),
+            "`ctrl-train export`, 50,000 trials": (
+                partial(ctrl_lab.export, STROOP, 50_000),
+                ["export", STROOP, "--trials=50000"],
             ),
             "`ctrl-train tune`, 80 runs": (
                 _tuning(80),
-                ["tune", f"--env={STROOP}", "--agent=pfc", "--runs=80", "--trials=512", "--seeds=2"],
+                [
+                    "tune",
+                    f"--env={STROOP}",
+                    "--agent=pfc",
+                    "--runs=80",
+                    "--trials=512",
+                    "--seeds=2",
+                    "--jobs=1",
+                ],
             ),
         }
         rows = [
             Row(
                 name,
-                seconds(partial(lab.python, "train.py", *words, "--jobs=1", f"--out={folder}/{words[0]}")),
+                seconds(partial(lab.python, "train.py", *words, f"--out={folder}/{words[0]}")),
                 "",
                 "from Python",
                 seconds(call),
@@ -103,6 +132,16 @@ def _in_a_new_folder(command: Callable[..., object], *arguments: Any, **keys: An
 
 def _learning(name: str, env: str, trials: int) -> Call:
     return lambda: agents.make(name, gym.make(env), SEED).learn(trials)
+
+
+def _without_feedback(trials: int) -> Call:
+    curriculum = ctrl_envs.Curriculum([ctrl_envs.Phase(feedback=False)])
+    return lambda: agents.make("dopamine", gym.make(STROOP, curriculum=curriculum), SEED).learn(trials)
+
+
+def _timed_fit(trials: int, practice: int) -> Call:
+    data = ctrl_lab.simulate(ctrl_lab.export(STROOP, trials, SEED), STROOP, "gated-delta", SEED, race_gain=3)
+    return partial(_in_a_new_folder, ctrl_lab.fit, data, env=STROOP, agent="gated-delta", practice=practice)
 
 
 def _evaluating(steps: int) -> Call:

@@ -56,7 +56,7 @@ def _one_more_run(batch_size: int, seeds: tuple[int, int], repeats: int, faster:
         )
     ours = (times["many"] - times["few"]) / (seeds[1] - seeds[0]) / len(MAINTENANCES)
     path = f"One more `pfc` run at batch {batch_size}"
-    yield Row(path, ours, "a run", "JAX 0.12.2", times["jax"], faster=1)
+    yield Row(path, ours, "a run", "JAX 0.12.2", times["jax"], faster=0.6)
     yield Row(path, ours, "a run", PLAIN, times["plain"] * TRIALS / batch_size, faster=faster)
 
 

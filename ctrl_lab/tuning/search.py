@@ -8,7 +8,7 @@ from typing import Any
 
 from agents.registry import name_of
 from ctrl_envs.checks import one_of
-from ctrl_envs.curricula import LIBRARY
+from ctrl_envs.curricula import LIBRARY, reversal
 from ctrl_envs.paradigm import curriculum_defaults
 from ctrl_lab.analysis.measures import MEASURES
 from ctrl_lab.planning.conditions import default_settings
@@ -36,6 +36,15 @@ CURRICULUM_RANGES = {
     "window": "20..400",
     "floor": "0.01..1.0",
 }
+
+
+def usual_ranges(curriculum: Any) -> dict[str, str]:
+    """Those of a curriculum of the library. The options of a reversal make the task easier or harder."""
+    return (
+        {}
+        if curriculum is reversal
+        else {name: CURRICULUM_RANGES[name] for name in curriculum_defaults(curriculum)}
+    )
 
 
 def find_winners(
@@ -88,11 +97,11 @@ def _by_name(experiment: Experiment) -> Experiment:
 def _parts(cell: Cell, over: str) -> Iterator[tuple[Cell, Space]]:
     """A task's options are never searched, as the easiest would win. Each value gets a search of its own."""
     curriculum, defaults = cell.env.arguments.get("curriculum"), default_settings(cell.agent)
-    of_curriculum = curriculum_defaults(curriculum)
+    of_curriculum = {} if curriculum is reversal else curriculum_defaults(curriculum)
     options, settings = apart(cell.sweeps)
     own = {name: values for name, values in options.items() if name in of_curriculum}
     asked_for = bool(cell.experiment.curriculum) and curriculum in LIBRARY.values()  # an id keeps its own
-    usual = {name: CURRICULUM_RANGES[name] for name in of_curriculum if asked_for and over != "agent"}
+    usual = usual_ranges(curriculum) if asked_for and over != "agent" else {}
     declared = {
         k: v for k, v in getattr(cell.agent, "search", {}).items() if k in defaults and over != "curriculum"
     }
