@@ -166,11 +166,11 @@ def api():
         package, names = listed.split(": ")
         parts.append(f"## {title}")
         for name in names.split():
-            found = pkgutil.resolve_name(f"{package}.{name}")
+            found = pkgutil.resolve_name(":".join(f"{package}.{name}".rsplit(".", 1)))
             module = ast.parse(inspect.getsource(inspect.getmodule(found)))
             [node] = [one for one in module.body if getattr(one, "name", None) == found.__name__]
             is_class = isinstance(node, ast.ClassDef)
-            text, _, arguments = ast.get_docstring(node).partition("\n\nArgs:\n")
+            text, _, arguments = (ast.get_docstring(node) or "").partition("\n\nArgs:\n")
             parts += [f"### `{package}.{name}`", *([] if is_class else [f"`{call(node)}`"]), text]
             if arguments:
                 parts.append(

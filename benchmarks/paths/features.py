@@ -71,7 +71,7 @@ def commands() -> Iterator[Row]:
     """The same work through the command line, which adds the start of its processes."""
     with TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
         _people(300, 30).to_csv(data := f"{folder}/data.csv")
-        cases = {
+        cases: dict[str, tuple[Call, list[str]]] = {
             "`ctrl-train fit`, 30 people": (
                 _fitting(300, 30),
                 ["fit", data, f"--env={TREES}", "--agent=gated-delta", "--jobs=1"],

@@ -62,10 +62,10 @@ def _training_clock(agent: Any) -> Clock | None:
     """Where an agent or a Stable-Baselines3 model stands in its curriculum, if it has one."""
     if isinstance(agent, Agent):
         return agent.cursor.clock
-    envs = getattr(agent, "env", None)
-    if hasattr(envs, "get_attr") and getattr(agent, "num_timesteps", 0):
-        with suppress(AttributeError, gym.error.ResetNeeded):
-            return clock if isinstance(clock := envs.get_attr("clock", 0)[0], Clock) else None  # type: ignore[union-attr]
+    with suppress(AttributeError, gym.error.ResetNeeded):  # any other object, or a model without copies
+        [clock] = agent.env.get_attr("clock", 0)
+        if isinstance(clock, Clock) and agent.num_timesteps:
+            return clock
     return None
 
 
