@@ -37,9 +37,13 @@ class HerSettings(Settings):
 
 @compiled
 def stimulus_of(observation: np.ndarray) -> int:
-    if (lit := np.count_nonzero(observation)) > 1:
-        raise ValueError("her takes one stimulus at a time, and this task lights several channels at once.")
-    return int(np.abs(observation).argmax()) if lit else NOTHING
+    stimulus = NOTHING
+    for channel in range(len(observation)):
+        if observation[channel]:
+            if stimulus != NOTHING:
+                raise ValueError("her takes one stimulus at a time, and this task lights several channels.")
+            stimulus = channel
+    return stimulus
 
 
 @compiled

@@ -258,7 +258,10 @@ def test_held_out_choices_do_not_move_the_fit(data, tmp_path):
 def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeypatch):
     trials, truth = RECOVERY["simulated"]("gated-delta", range(16))
     fits = ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits
-    assert min(RECOVERY["correlations"](fits.query("agent == 'gated-delta'"), truth).values()) >= 0.8
+    own = fits.query("agent == 'gated-delta'")
+    found, own = RECOVERY["correlations"](own, truth), own.set_index("participant")
+    assert min(found["learning_rate"], found["habit"]) >= 0.8
+    assert truth["lapse"].between(own["lapse_low"], own["lapse_high"]).mean() >= 0.8  # it is less certain
     monkeypatch.setattr(estimates, "fit_person", None)
     assert ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits.equals(fits)
 

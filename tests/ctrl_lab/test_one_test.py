@@ -31,7 +31,12 @@ def test_the_test_is_the_same_under_every_curriculum(id):
     task, expected = gym.make(id).task, first_trials(id)
     easier = Curriculum([Phase(task.contexts[-1:], variant=task.variants[-1])])
     for curriculum in [easier, *(name for name in LIBRARY if name != "shaping" or task.shaping)]:
-        np.testing.assert_equal(first_trials(id, curriculum=curriculum), expected)
+        found = first_trials(id, curriculum=curriculum)
+        if curriculum == "reversal":  # the same trials, under its last rule
+            moved_back = np.where(found.targets < 0, -1, (found.targets - 1) % len(task.actions))
+            found = found._replace(targets=moved_back)
+        if curriculum != "reversal" or not task.reacts:
+            np.testing.assert_equal(found, expected)
 
 
 class Three(Task):

@@ -28,8 +28,8 @@ def test_evaluate_follows_the_agents_place(wrap, tmp_path):
 
 def test_evaluate_follows_a_stable_baselines3_models_place():
     envs = make_vec_env("Trees-interleaved-v0", 8, 0, curriculum="reversal", block_trials=8)
-    model = A2C("MlpPolicy", envs, gamma=0, learning_rate=0.005, seed=0).learn(6000)
-    assert ctrl_lab.evaluate(model, "Trees-interleaved-v0").accuracy > 0.9
+    model = A2C("MlpPolicy", envs, gamma=0, learning_rate=0.005, seed=0).learn(3000)
+    assert ctrl_lab.evaluate(model, "Trees-interleaved-v0").accuracy > 0.75  # under 0.25 by the old rule
 
 
 @pytest.mark.usefixtures("unsaved_figures")

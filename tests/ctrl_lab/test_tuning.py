@@ -210,7 +210,8 @@ def test_the_battery_has_a_winner_of_each_agents_own_search():
     describe = lambda c: (c.env.name, c.agent, c.experiment.trials, c.experiment.seed_range)  # noqa: E731
     assert list(map(describe, asked)) == list(map(describe, found))
     assert all(set(cell.sweeps) == set(cell.agent.search) for cell in found)
-    assert {agents.find(name) for name in agents.AGENTS if name != "majority"} == {c.agent for c in found}
+    left_out = "majority", "q-learning", "rlwm"
+    assert {agents.find(name) for name in agents.AGENTS if name not in left_out} == {c.agent for c in found}
 
 
 def test_a_users_agent_joins_the_battery_after_the_same_search(tmp_path):
