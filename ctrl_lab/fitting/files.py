@@ -15,7 +15,7 @@ from ctrl_envs.checks import matching
 
 MAX_BYTES, MAX_ROWS = 10**9, 2_000_000
 MAX_NOTES = 200  # rows above the header
-DELIMITERS, ENCODINGS = ",;\t|", ["utf_8", "utf_16", "cp1252"]
+DELIMITERS, ENCODINGS = ",;\t|", ["utf_8", "utf_16", "cp1252"]  # the first encoding that fits counts
 Rows = dict[int, list[Any]]
 
 
@@ -34,8 +34,8 @@ def read_file(path: Path) -> pd.DataFrame:
         return _table(_sheet(path), None)
     content = path.read_bytes()
     check_length(max(content.count(b"\n"), content.count(b"\r")) - 1)
-    text = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10).best()
-    if text is None:
+    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10)
+    if (text := min(readings, key=lambda one: ENCODINGS.index(one.encoding), default=None)) is None:
         raise ValueError("this is neither an .xlsx file nor text in UTF-8, UTF-16 or Windows-1252.")
     lines = io.StringIO(str(text), newline="").readlines()
     for start, line in enumerate(lines[:MAX_NOTES]):

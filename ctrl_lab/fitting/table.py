@@ -82,7 +82,7 @@ def read_table(raw: pd.DataFrame, task: Task, features: Sequence[str], no_key: A
         **{name: _yes_or_no(name) for name in ("feedback", "held_out")},
         **{name: _action_reader(name, task, spelling) for name in ("target", "response", "endorsed")},
         "reward": _reward,
-        "rt": lambda text: _decimal(text, "rt"),
+        "rt": _seconds,
     }
     table = _with_times(_with_endorsed(_with_withheld(_read(table, readers), task, no_key), task), no_key)
     _check_feedback(table)
@@ -174,8 +174,9 @@ def _yes_or_no(what: str) -> Callable[[str], bool]:
     return lambda text: one_of(text, [*YES, *NO], what) in YES
 
 
-def _decimal(text: str, what: str) -> float:
-    return np.nan if text.casefold() in NOTHING else number(text.replace(",", "."), what, -1)
+def _seconds(text: str) -> float:
+    """Some programs give a missed trial a time of 0 or -1."""
+    return np.nan if text.casefold() in (*NOTHING, "-1") else number(text.replace(",", "."), "rt")
 
 
 def _reward(text: str) -> float:

@@ -262,7 +262,7 @@ def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeyp
     found, own = RECOVERY["correlations"](own, truth), own.set_index("participant")
     assert min(found["learning_rate"], found["habit"]) >= 0.8
     assert truth["lapse"].between(own["lapse_low"], own["lapse_high"]).mean() >= 0.8  # it is less certain
-    monkeypatch.setattr(estimates, "fit_person", None)
+    monkeypatch.setattr(estimates, "fit_person", lambda *_: pytest.fail("it was fitted again"))
     assert ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits.equals(fits)
 
 

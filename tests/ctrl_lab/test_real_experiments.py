@@ -188,6 +188,11 @@ def test_files_from_excel_and_e_prime_are_read(form, data, tmp_path):
     np.testing.assert_array_equal(likelihoods(path), likelihoods(table))
 
 
+def test_utf_8_is_never_taken_for_another_encoding(data, tmp_path):
+    data[:3].assign(participant="痘喀故堪").to_csv(tmp_path / "data.csv", index=False)
+    assert read_data(tmp_path / "data.csv", gym.make(STROOP).task).people[0].name == "痘喀故堪"
+
+
 def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
     (tmp_path / "data.csv").write_bytes(b"trial,target,response\n" + b"1,0,0\n" * 2_000_001)
     monkeypatch.setattr("csv.reader", None)
