@@ -175,7 +175,7 @@ class Agent:
             if decision.preferences is None:
                 raise ValueError(
                     f"{name_of(type(self))} cannot be fitted: its choose must call super().choose or "
-                    "self.draw, and its reinforce must take the action from self.decision."
+                    "self.draw_action, and its reinforce must take the action from self.decision."
                 )
             preferences[step] = decision.preferences
             if not missed[step]:
@@ -200,9 +200,9 @@ class Agent:
 
     def choose(self, observation: np.ndarray) -> int:
         """The action on a training step. By default it is drawn by the choice rule."""
-        return self.draw(self._weigh(observation))
+        return self.draw_action(self._weigh(observation))
 
-    def draw(self, preferences: np.ndarray) -> int:
+    def draw_action(self, preferences: np.ndarray) -> int:
         """Note the preferences of a training step, and draw an action from them by the choice rule."""
         self.decision.preferences = preferences
         return int(draw(self.choice_rule(preferences), self.rng))

@@ -172,7 +172,7 @@ class Her(Agent):
         before, step = self.held[0].copy(), np.array(observation, np.float32)
         preferences, _ = self._follow(step[None, None], self.held, self.rng.random((1, 1, LEVELS)))
         trace(self.traces, self.decays, before, self.held[0], step)
-        return self.draw(preferences[0, 0])
+        return self.draw_action(preferences[0, 0])
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if not 0 <= reward <= 1:

@@ -188,7 +188,7 @@ class QLearning(Agent):
         self._stimulus = self._row(int(self._keys(observation[None])[0]))
         preferences = np.empty(self.actions)
         respond(self.tables, self._parameters, self._stimulus, preferences)
-        return self.draw(preferences)
+        return self.draw_action(preferences)
 
     def reinforce(self, reward: float, scored: bool) -> None:
         if scored:

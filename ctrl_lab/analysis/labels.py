@@ -117,6 +117,8 @@ def phases_in_budget(record: ConditionRecord) -> int:
 def schedule(record: ConditionRecord) -> str:
     """`blocked` (one block for each context, all within the budget), `interleaved` or `other`."""
     phases, first = record.curriculum.phases, record.curriculum.phases[0]
+    if any(phase.reverse or phase.validity < 1 for phase in phases):  # these differ in more than order
+        return "other"
     blocks = [names for names, _ in groupby(tuple(phase.weights) for phase in phases)]
     one_each = sorted(blocks) == sorted((name,) for name in record.contexts) and not record.repeat
     if one_each and len({tuple(p.weights) for p in phases[: phases_in_budget(record)]}) == len(blocks) > 1:

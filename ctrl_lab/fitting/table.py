@@ -125,17 +125,16 @@ def plain_text(cell: Any) -> str:
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Where trial numbers start again, blocks go by their numbers, or else as they come."""
+    """Where trial numbers start again, blocks go by their numbers.
+
+    If they have names, or if phases or episodes divide them further, they go in the order of the rows.
+    """
     keys = [table["participant"].factorize()[0], table["trial"]]
     if table.duplicated(["participant", "trial"]).any():
-        for name in ("episode", "block", "phase"):
-            numbers = pd.to_numeric(table[name], errors="coerce")
-            keys.insert(
-                1,
-                numbers
-                if numbers.notna().all()
-                else table.groupby(["participant", name], sort=False).ngroup(),
-            )
+        parts = table.groupby(["participant", "phase", "block", "episode"], sort=False)
+        numbers = pd.to_numeric(table["block"], errors="coerce")
+        numbered = numbers.notna().all() and parts.ngroups == table.groupby(["participant", "block"]).ngroups
+        keys.insert(1, numbers if numbered else parts.ngroup())
     order = pd.MultiIndex.from_arrays(keys)
     if row := next(table[order.duplicated()].itertuples(), None):
         raise ValueError(

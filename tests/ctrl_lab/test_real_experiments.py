@@ -157,6 +157,12 @@ def test_other_names_of_columns_are_read_and_unused_ones_are_listed(data, fit):
     assert fit(renamed).notes == ["These columns were not used: age."]
 
 
+def test_phases_that_alternate_within_blocks_keep_the_order_of_the_rows(data):
+    part = (data["trial"] - 1) // 25
+    nested = data.assign(block=part // 2, phase=part % 2, trial=(data["trial"] - 1) % 25)
+    np.testing.assert_array_equal(likelihoods(nested), likelihoods(data))
+
+
 def test_a_reward_column_is_what_the_agent_learns_from():
     table = study(AXCPT, 1, curriculum=Curriculum([Phase(validity=0.7)]))
     rewarded = table.assign(reward=table["response"] == table["endorsed"]).drop(columns="endorsed")

@@ -56,3 +56,12 @@ def test_drawn_responses_are_right_as_often_as_the_probabilities_say():
     for env in ID, RecordEpisodeStatistics(gym.make(ID, split="test")):
         drawn = [ctrl_lab.evaluate(agent, env, deterministic=False).accuracy for _ in range(10)]
         assert np.mean(drawn) == pytest.approx(expected, abs=0.035)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_misleading_blocks_are_not_set_against_true_interleaving(tmp_path):
+    noisy = ctrl_envs.Curriculum([ctrl_envs.Phase([name], 20, validity=0.6) for name in ("word", "ink")])
+    results = ctrl_lab.run(
+        env=ID, curriculum=[noisy, "interleaved"], agent="gated-delta", trials=40, jobs=1, out=tmp_path
+    )
+    assert sorted(results.conditions["schedule"]) == ["interleaved", "other"]
