@@ -31,6 +31,8 @@ class Decision:
     observation: Any = None
     preferences: Any = None
     """One for each action, as `choose` found them."""
+    memory: Memory = ()
+    """What `preferences` returned with them. Each array has one row."""
     action: int = 0
     """What was pressed. In a fit, that is the person's choice."""
     prediction_error: float = np.nan
@@ -210,7 +212,7 @@ class Agent:
     def _weigh(self, observation: np.ndarray) -> np.ndarray:
         step = np.array(observation, np.float32)[None, None]
         preferences, self.cursor.memory = self._preferences(step, self.cursor.memory)
-        self.decision.preferences = preferences[0, 0]
+        self.decision.preferences, self.decision.memory = preferences[0, 0], self.cursor.memory
         return preferences[0, 0]
 
     def reinforce(self, reward: float, scored: bool) -> None:

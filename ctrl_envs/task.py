@@ -21,8 +21,9 @@ class Layout:
     """The meaning of an observation's channels."""
 
     channels: Sequence[str]
+    """The name of each element of an observation."""
     cues: Sequence[str] = ()
-    """The channels that announce a context."""
+    """The names of the channels that announce a context."""
     slots: Sequence[Sequence[str]] = ()
     """Groups of channels that share one vocabulary, in the same order. By default, all but the cues."""
     sequential: bool = False

@@ -27,7 +27,7 @@ NOTICE = "<!-- Written by docs/from_code.py. Edit the code, and run: make refere
 API = {
     "Environments": "ctrl_envs: TaskEnv register batches Phase Curriculum",
     "Tasks": "ctrl_envs: Task Layout Sequences Timing",
-    "Agents": "agents: make load Agent base.Decision Supervised TorchAgent learn_together",
+    "Agents": "agents: make load Agent base.Decision Supervised TorchAgent learn_together restore",
     "Experiments": "ctrl_lab: run tune benchmark reproduce evaluate",
     "Results": "ctrl_lab: load Results measure storage.records.RunRecord",
     "Fits": "ctrl_lab: export fit fitting.report.Fits likelihoods simulate",
@@ -72,7 +72,12 @@ def ids():
     rows = []
     for id in ctrl_envs.ids():
         task, options = gym.make(id).unwrapped.task, EnvFactory.find(id).defaults
-        sizes = len(task.layout.channels), len(task.actions), task.episode_sequences, task.test_sequences
+        sizes = (
+            len(task.layout.channels),
+            ", ".join(task.actions),
+            task.episode_sequences,
+            task.test_sequences,
+        )
         rows.append(
             (
                 f"`{id}`",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctrl_envs.checks import one_of
 from ctrl_envs.clock import Visit
 from ctrl_envs.task import DISTANCE
 from ctrl_lab.analysis import comparisons
@@ -184,7 +185,13 @@ class Results:
         return list(dict.fromkeys(lines))
 
     def trials(self, condition: str, seed: int) -> pd.DataFrame:
-        """One row a training trial, for a run made with `log_trials`."""
+        """One row a training trial, for a run made with `log_trials`. `condition` is a key, or a label."""
+        keys = self.conditions.index[self.conditions["label"] == condition]
+        if len(keys) > 1:
+            raise ValueError(
+                f"{condition} is in several environments. Give one of the keys {', '.join(keys)}."
+            )
+        condition = keys[0] if len(keys) else one_of(condition, [*self.records, *self._older], "condition")
         return read_log(Folder(self.folder).read_file(condition, seed, TRIALS_FILE))
 
     def _table(self, columns_of: Callable[[RunRecord], Columns], at_least: Iterable[str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, matching, whole_number
 from ctrl_lab.fitting.estimates import predictions
 from ctrl_lab.fitting.model import RACE, Model, models
-from ctrl_lab.fitting.people import Data, Source, read_data
+from ctrl_lab.fitting.people import Data, Source, check_rule, read_data
 from ctrl_lab.fitting.race import Race, log_density
 from ctrl_lab.fitting.table import MISSED, NOTHING
 
@@ -32,6 +32,8 @@ def likelihoods(
     model, read = _prepared(data, env, agent, practice, no_key, settings)
     if not (np.ndim(seeds) == 1 and len(seeds)):
         raise ValueError(f"seeds must list at least one seed, as range(4) does, not {seeds!r}.")
+    if _has_race(settings) and "rt" not in read.columns:
+        raise ValueError("a setting of the race needs times, and the data have no column 'rt'.")
     parts = []
     for person in read.people:
         probabilities, errors = predictions(model, seeds, person, {})
@@ -92,7 +94,10 @@ def _prepared(
     [model] = models(env, [agent], usual | settings, whole_number(practice, "practice", 0, MAX_TRIALS))
     if model.race_space or any(matching(name.rpartition(".")[2], model.space) for name in settings):
         raise ValueError("every setting needs a single value here. Ranges are for fit.")
-    return model, read_data(data, model.task, no_key)
+    read = read_data(data, model.task, no_key)
+    if model.practice:
+        check_rule(read.people, model.env.paradigm)
+    return model, read
 
 
 def _as_given(data: Source, read: Data, columns: pd.DataFrame) -> pd.DataFrame:

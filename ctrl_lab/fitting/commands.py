@@ -18,7 +18,7 @@ from ctrl_lab.fitting import estimates
 from ctrl_lab.fitting.model import INSTRUCTED, Model, instructed, models
 from ctrl_lab.fitting.optimise import Estimate, Values, best_estimate
 from ctrl_lab.fitting.options import FitOptions
-from ctrl_lab.fitting.people import Person, Source, read_data
+from ctrl_lab.fitting.people import Person, Source, check_rule, read_data
 from ctrl_lab.fitting.report import WRITTEN, Fits, write_report
 from ctrl_lab.planning.sources import sources
 from ctrl_lab.running.options import RunOptions
@@ -47,6 +47,8 @@ def fit(data: Source, *, out: str | PathLike = "results/fit", **keys: Any) -> Fi
     if twice := [name for name, count in Counter(model.name for model in candidates).items() if count > 1]:
         raise ValueError(f"two agents are called {twice[0]}. Give their classes different names.")
     read = read_data(data, candidates[0].task, options.no_key)
+    if options.practice:
+        check_rule(read.people, candidates[0].env.paradigm)
     people, notes = _with_enough_responses(read.people)
     if len({person.table["group"].iloc[0] for person in people}) > MAX_GROUPS:
         raise ValueError(

@@ -70,7 +70,9 @@ def _is_header(cells: list[str]) -> bool:
 
 def _no_header(lines: Iterable[str]) -> ValueError:
     first = next(filter(str.strip, islice(lines, MAX_NOTES)), "").strip()
-    return ValueError(f"no row names the columns 'target' and 'response'. The first row is {first[:200]!r}.")
+    return ValueError(
+        f"no row names the columns 'target' and 'response'. Rename yours. The first row is {first[:200]!r}."
+    )
 
 
 def _cells(lines: list[str], start: int, delimiter: str) -> Rows:

@@ -8,6 +8,7 @@ place in its range, and draws no random numbers. It asks for many points at once
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,11 +44,11 @@ def best_estimate(space: Space, nats: Nats, effort: int = 1) -> Estimate:
         raise FloatingPointError("the agent diverged at every setting that was tried.")
     best = problem.descend(samples[losses.argsort()[: effort * (1 + size // 3)]])
     for _ in range(MOST_SCANS):
-        lines = np.array([np.where(axis, place, best.point) for axis in np.eye(size) for place in SCAN])
-        if (losses := problem.losses(lines)[0]).min() > best.loss - NEGLIGIBLE:
+        lines, losses = problem.scan(best.point)
+        if losses.min() > best.loss - NEGLIGIBLE:
             break
         best = problem.descend(lines[[losses.argmin()]])
-    return Estimate(problem.values(best.point), problem.intervals(best.point))
+    return problem.estimate(best, lines, losses)
 
 
 def nearest_estimate(space: Space, nats: Nats, start: Values) -> Estimate:
@@ -59,7 +60,7 @@ def nearest_estimate(space: Space, nats: Nats, start: Values) -> Estimate:
         np.array([one.place_of(start[name]) for name, one in space.items()]),
     )
     best = problem.descend(logit(np.nan_to_num([places], nan=0.5).clip(0.02, 0.98)))
-    return Estimate(problem.values(best.point), problem.intervals(best.point))
+    return problem.estimate(best, *problem.scan(best.point))
 
 
 @cache
@@ -121,17 +122,23 @@ class Problem:
         one.step = step @ self.axes / max(1, np.abs(step).max(initial=0) / LONGEST_STEP)
         return bool(-step @ slope / 2 > NEGLIGIBLE)
 
-    def intervals(self, point: np.ndarray) -> dict[str, tuple[float, float]]:
-        """Laplace's approximation. Slopes over a wider span are less misled by a rough likelihood."""
+    def scan(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points along the whole of each range, with the other values held, and their losses."""
+        lines = np.array([np.where(axis, place, point) for axis in np.eye(len(point)) for place in SCAN])
+        return lines, self.losses(lines)[0]
+
+    def estimate(self, best: Descent, lines: np.ndarray, losses: np.ndarray) -> Estimate:
+        """Laplace's intervals, widened to any scanned point that fits as well, as on a rough likelihood."""
+        point = best.point
         if not self.smooth.any():
-            return {}
+            return Estimate(self.values(point), {})
         above, below = np.split(self.losses(point + SPAN * np.vstack([self.axes, -self.axes]))[1], 2)
         _, curvature = self.slope_and_curvature(point, (above - below) / (2 * SPAN))
         reach = Z * np.sqrt(np.linalg.inv(curvature).diagonal()) @ self.axes
-        low, high = self.values(point - reach), self.values(point + reach)
-        return {
-            name: (low[name], high[name]) for name, own in zip(self.space, self.smooth, strict=True) if own
-        }
+        within = np.vstack([point - reach, point + reach, lines[losses < best.loss + Z**2 / 2]])
+        low, high = self.values(within.min(axis=0)), self.values(within.max(axis=0))
+        ends = {name: (low[name], high[name]) for name in compress(self.space, self.smooth)}
+        return Estimate(self.values(point), ends)
 
 
 def _has_joined(one: Descent, other: Descent) -> bool:

@@ -1,5 +1,6 @@
 """From the table of trials to the steps that each person saw."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
@@ -21,6 +22,7 @@ from ctrl_lab.storage.trial_log import BLANK, CHANNELS, NEW_EPISODE, STEPS
 
 type Source = str | PathLike | pd.DataFrame
 SAMPLE, MOST_SAMPLES = 4096, 200  # trials drawn at a time, to find the stimuli that a table describes
+FIRST_TRIALS = 40  # of a person, on which the rule is checked
 Shown = list[tuple[np.ndarray, bool]]  # the steps of one row, each with whether it starts an episode
 
 
@@ -71,6 +73,29 @@ def read_data(source: Source, task: Task, no_key: Any = None) -> Data:
         groups = table.groupby("participant", sort=False)
         people = [_person(name, own, shown[own.index].tolist(), task) for name, own in groups]
         return Data(people, raw, known_columns(raw, features), actions)
+
+
+def check_rule(people: list[Person], paradigm: Paradigm) -> None:
+    """Practice teaches the task's own rule, so the data have to start under it, with the same buttons."""
+    last = Phase(reverse=paradigm.curriculum.phases[-1].reverse)
+    steps = always_right(Stream(Paradigm.build(paradigm.task, Curriculum([last])), 0), SAMPLE)
+    possible = defaultdict(set)
+    for observation, target in zip(steps.observations, steps.targets.tolist(), strict=True):
+        possible[observation.tobytes()].add(target)
+    for person in people:
+        rows = zip(
+            person.steps.observations[person.rows[:FIRST_TRIALS]], person.table["target"], strict=False
+        )
+        agree = [
+            target in possible[key]
+            for seen, target in rows
+            if target >= 0 and (key := seen.tobytes()) in possible
+        ]
+        if agree.count(False) > len(agree) / 4:
+            raise ValueError(
+                f"the targets of participant {person.name} contradict the task's rule, which practice would "
+                f"teach. Code the actions as the task does, in the order {', '.join(paradigm.task.actions)}."
+            )
 
 
 def _person(name: str, table: pd.DataFrame, shown: list[Shown], task: Task) -> Person:

@@ -216,8 +216,8 @@ def _action_reader(what: str, task: Task, spelling: list[Any]) -> Callable[[str]
         ]
         doubt = " Does it say whether the response was right?" if what == "response" and text in "01" else ""
         raise ValueError(
-            f"unknown {what} {text!r}.{doubt} Leave it empty if there is none, or give the action in the way "
-            f"that the targets do: {', '.join(choices)}."
+            f"unknown {what} {text!r}.{doubt} Leave it empty if there is none, or recode it as one of "
+            f"{', '.join(choices)}. Targets and responses need the same coding."
         )
 
     return read

@@ -93,16 +93,18 @@ def _print_curricula(table: pd.DataFrame) -> None:
 
 
 def _print_leaderboard(board: pd.DataFrame) -> None:
+    last = "trials_to_recover" if board["trials_to_recover"].notna().any() else "forgetting"
     rows = [
         (
             row.label + ("*" if marked else ""),
             row.seeds,
             cells.number(trials, "trials_to_mastery"),
-            *map(cells.number, (row.balanced_accuracy, row.forgetting)),
+            cells.number(row.balanced_accuracy),
+            cells.number(getattr(row, last), last),
         )
         for row, trials, marked in zip(board.itertuples(), mastery(board), marked_rows(board), strict=True)
     ]
-    headings = ["Agent", "Seeds", speed_heading(board), "Balanced accuracy", "Forgetting"]
+    headings = ["Agent", "Seeds", speed_heading(board), "Balanced accuracy", cells.heading(last)]
     _print_first(board["env_label"].iloc[0], headings, rows)
     _explain_marks(board)
 

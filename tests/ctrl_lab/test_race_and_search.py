@@ -129,3 +129,12 @@ def test_another_seed_gives_the_same_fit_of_an_agent_without_randomness(tmp_path
     table = ctrl_lab.simulate(ctrl_lab.export(RECOVERY["ENV"], 200, 0), RECOVERY["ENV"], "rlwm", lapse=0.1)
     keys = {"env": RECOVERY["ENV"], "agent": "rlwm", "jobs": 1, "out": tmp_path}
     pd.testing.assert_frame_equal(*(ctrl_lab.fit(table, seed=seed, **keys).fits for seed in (0, 5)))
+
+
+def test_an_interval_covers_a_flat_likelihood_however_rough():
+    phases = np.random.default_rng(0).uniform(0, 7, 200)
+    _, intervals = best_estimate(
+        {"x": Range(0.0, 1.0, False)},
+        lambda all: np.array([0.02 * np.sin(3000 * v["x"] + phases) for v in all]),
+    )
+    assert np.ptp(intervals["x"]) > 0.5

@@ -87,6 +87,14 @@ def test_the_baseline_is_constant_accuracy_and_only_practice_brings_an_agent_nea
     assert naive.verdict in (naive.folder / "report.html").read_text().partition("<img")[0]
 
 
+def test_practice_is_refused_where_the_buttons_are_the_other_way_round():
+    table = study(AXCPT, 1)
+    swapped = table.assign(target=1 - table["target"], response=1 - table["response"])
+    assert len(likelihoods(table, AXCPT, practice=50)) == len(likelihoods(swapped, AXCPT))
+    with pytest.raises(ValueError, match="contradict the task's rule"):
+        likelihoods(swapped, AXCPT, practice=50)
+
+
 def test_practice_in_a_stack_is_the_practice_of_each_run(data):
     one, keys = data.query("participant == 0"), {"practice": 100, "learning_rate": 0.01}
     together, *alone = (

@@ -65,3 +65,13 @@ def test_misleading_blocks_are_not_set_against_true_interleaving(tmp_path):
         env=ID, curriculum=[noisy, "interleaved"], agent="gated-delta", trials=40, jobs=1, out=tmp_path
     )
     assert sorted(results.conditions["schedule"]) == ["interleaved", "other"]
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_log_shows_which_feedback_misled_and_is_found_by_its_label(tmp_path):
+    keys = {"seeds": 1, "trials": 300, "log_trials": True, "jobs": 1, "out": tmp_path}
+    results = ctrl_lab.run(env=ID, curriculum="reversal", set={"validity": 0.5}, agent="a2c", **keys)
+    log = results.trials("a2c", 0)
+    assert np.mean(log["endorsed"] == log["target"]) == pytest.approx(0.5, abs=0.1)
+    with pytest.raises(ValueError, match="unknown condition 'ppo'"):
+        results.trials("ppo", 0)
