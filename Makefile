@@ -17,6 +17,7 @@ lint: docs
 	$(BIN)/lint-imports
 
 pytest: $(READY)
+	$(BIN)/python -m compileall -q agents ctrl_envs ctrl_lab
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 docs: $(READY) ## The manual as a site, into site/

@@ -1,7 +1,7 @@
 import gc
+import multiprocessing
 import os
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,17 +12,47 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
 gc.set_threshold(100_000)  # or compiling and importing spend much of their time in the collector
 
 
-@pytest.fixture
-def cli(tmp_path):
-    """Runs train.py in a temporary folder, and checks its exit status."""
+# Loading these takes longer than most scripts do. The suite's own packages are loaded anew by each script.
+LIBRARIES = ["torch._dynamo", "stable_baselines3", "numba", "pandas", "scipy.stats", "matplotlib.figure"]
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(LIBRARIES)
+AS_A_SCRIPT = """
+import gc, os, runpy, sys
+gc.freeze()
+gc.set_threshold(100_000)
+os.chdir(folder)
+os.environ.update(variables)
+sys.stdin = open(streams / "typed")
+for descriptor in 1, 2:
+    os.dup2(os.open(streams / "printed", os.O_WRONLY | os.O_APPEND | os.O_CREAT), descriptor)
+sys.argv = list(map(str, arguments))
+sys.path.insert(0, os.path.dirname(os.path.abspath(arguments[0])))
+runpy.run_path(os.path.abspath(arguments[0]), run_name="__main__")
+"""
 
-    def run(*arguments, status=0, typed=""):
-        command = [sys.executable, ROOT / "train.py", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, input=typed, text=True, capture_output=True, timeout=400)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
+
+@pytest.fixture
+def run_script(tmp_path, tmp_path_factory):
+    """Runs a file in a new process in the temporary folder, checks its exit status, and gives its output."""
+
+    def run(*arguments, status=0, typed="", **variables):
+        streams = tmp_path_factory.mktemp("streams")
+        (streams / "typed").write_text(typed)
+        given = {"folder": tmp_path, "streams": streams, "variables": variables, "arguments": arguments}
+        process = FORKS.Process(target=exec, args=(AS_A_SCRIPT, given))
+        process.start()
+        process.join(400)
+        process.kill()
+        printed = (streams / "printed").read_text()
+        assert process.exitcode == status, printed
+        return printed
 
     return run
+
+
+@pytest.fixture
+def cli(run_script):
+    return partial(run_script, ROOT / "train.py")
 
 
 @pytest.fixture

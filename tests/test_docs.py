@@ -9,7 +9,6 @@ import os
 import re
 import runpy
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -31,8 +30,8 @@ def pages_with(*languages):
 
 
 @pages_with("python", "bash")
-def test_the_code_runs(page, tmp_path):
-    script = ["import gc, subprocess", "gc.set_threshold(100_000)"]
+def test_the_code_runs(page, tmp_path, run_script):
+    script = ["import subprocess"]
     for language, code in blocks(page, "python", "bash", "toml"):
         if name := re.match(r"# (\S+\.(py|toml))\n", code):
             (tmp_path / name[1]).write_text(code, "utf-8")
@@ -42,14 +41,7 @@ def test_the_code_runs(page, tmp_path):
             script.append(f"subprocess.run(['bash', '-ec', {code!r}], check=True)")
     (tmp_path / "page.py").write_text("\n".join(script), "utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        [sys.executable, "page.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "LOKY_MAX_CPU_COUNT": "1"},  # tests run side by side
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    run_script("page.py", PATH=path, LOKY_MAX_CPU_COUNT="1")  # tests run side by side
 
 
 def test_long_commands_parse_and_name_files_that_exist(monkeypatch):

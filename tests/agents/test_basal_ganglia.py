@@ -215,7 +215,7 @@ def test_an_edited_source_is_what_runs_next(tmp_path):
         (package / file).write_text(source.replace(old, new), encoding="utf-8")
 
     def highest_input_rate():
-        env = os.environ | {"PYTHONPATH": str(Path(ctrl_envs.__file__).parents[1]), "NUMBA_OPT": "0"}
+        env = os.environ | {"PYTHONPATH": str(Path(ctrl_envs.__file__).parents[1])}
         return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env))
 
     assert highest_input_rate() == pytest.approx(1)

@@ -146,28 +146,16 @@ print(before)
 """
 
 
-def test_what_counts_in_a_script(tmp_path):
+def test_what_counts_in_a_script(tmp_path, run_script):
     same = [("", ""), ("class Mine", "# A comment\nclass Mine"), ("to the commands", "elsewhere")]
     other = [("rng(3)", "rng(4)"), ("] = 4", "] = 5"), ("rules[0]", "rules[1]"), ("64", "32"), ("0.5", "0.6")]
     other += [("rate: float", "rate: complex"), ("return 0", "return 1")]
-    # One interpreter loads the libraries, and each script runs in a process forked from it.
     for name, (old, new) in enumerate(same + other):
         (folder := tmp_path / str(name)).mkdir()
         (folder / "script.py").write_text(SCRIPT.replace(old, new))
         (folder / "helper.py").write_text("def press(): return 0".replace(old, new))
-    driver = f"""
-import os, runpy, sys, stable_baselines3, ctrl_lab.planning.sources
-for name in range({len(same + other)}):
-    if not os.fork():
-        sys.path.insert(0, str(name))
-        runpy.run_path(f"{{name}}/script.py", run_name="__main__")
-        sys.exit()
-    os.wait()
-"""
-    printed = python(tmp_path, "-c", driver).splitlines()
-    assert printed[: len(same)] == [python(tmp_path / "0", "script.py", PYTHONHASHSEED="7").strip()] * len(
-        same
-    )
+    printed = [run_script(f"{name}/script.py") for name in range(len(same + other))]
+    assert set(printed[: len(same)]) == {python(tmp_path / "0", "script.py", PYTHONHASHSEED="7")}
     assert len(set(printed)) == 1 + len(other)
 
 
@@ -252,7 +240,7 @@ class Mine(agents.Agent):
 
 
 @pytest.mark.parametrize("home", ["module", "script"])
-def test_lazy_imports_and_deferred_annotations_run_in_workers(home, tmp_path):
+def test_lazy_imports_and_deferred_annotations_run_in_workers(home, tmp_path, run_script):
     """More seeds add to the first ones, and an edit behind a lazy import gives new results."""
     call = (
         "import sys, ctrl_lab\nctrl_lab.run(env='Short-v0', agent=Mine, trials=99, seeds=sys.argv[1], jobs=2)"
@@ -262,7 +250,7 @@ def test_lazy_imports_and_deferred_annotations_run_in_workers(home, tmp_path):
     def run(button, seeds):
         (tmp_path / "helper.py").write_text(f"def press(): return {button}")
         flags = f"run --env mine:Short-v0 --agent mine:Mine --trials 99 --jobs 1 --seeds {seeds}".split()
-        python(tmp_path, *([ROOT / "train.py", *flags] if home == "module" else ["mine.py", seeds]))
+        run_script(*([ROOT / "train.py", *flags] if home == "module" else ["mine.py", seeds]))
         return pd.read_csv(tmp_path / "results" / "summary.csv")
 
     first, more, edited = run(0, 3), run(0, 5), run(1, 3)
@@ -286,17 +274,18 @@ def clone(tmp_path):
     return edit
 
 
-def test_a_new_built_in_task_or_agent_changes_no_other_key(clone, tmp_path):
-    before = python(tmp_path, "-c", KEYS.format("'mlp'"))
+def test_a_new_built_in_task_or_agent_changes_no_other_key(clone, tmp_path, run_script):
+    (tmp_path / "keys.py").write_text(KEYS.format("'mlp'"))
+    before = run_script("keys.py")
     task = "from ctrl_envs.tasks.stroop import Stroop\nclass Flanker(Stroop): pass"
     (tmp_path / "ctrl_envs/tasks/flanker.py").write_text(task)
     clone("ctrl_envs/tasks/__init__.py", "\nTASKS", "from ctrl_envs.tasks.flanker import Flanker\nTASKS")
     clone("ctrl_envs/tasks/__init__.py", "Stroop,", "Stroop, Flanker,")
     clone("ctrl_envs/registry.py", '"Stroop":', '"Flanker": ["blocked"], "Stroop":')
     clone("agents/registry.py", '"random":', '"coin": Entry("reference", "reference:Coin", ""), "random":')
-    assert python(tmp_path, "-c", KEYS.format("'mlp'")) == before
+    assert run_script("keys.py") == before
     clone("ctrl_envs/tasks/trees.py", "import numpy as np", "import numpy as np\nEDITED = True")
-    assert python(tmp_path, "-c", KEYS.format("'mlp'")) != before
+    assert run_script("keys.py") != before
 
 
 def test_compiled_code_follows_an_edit_to_another_file(clone, tmp_path):
@@ -315,16 +304,17 @@ def test_a_worker_with_other_code_is_noticed():
     assert differs_here(here | {"agents.prefrontal": "0"}) == "agents.prefrontal"
 
 
-def test_an_edited_equation_runs_again_and_is_never_pooled(clone, tmp_path):
+def test_an_edited_equation_runs_again_and_is_never_pooled(clone, tmp_path, run_script):
     script = (
         "import sys, ctrl_lab; ctrl_lab.run(env='SocialHierarchy-blocked-v0', agent='pfc', jobs=1, probes=2, "
     )
     script += "seeds=sys.argv[1])"
     script = "from ctrl_lab.report import page; page._plots = lambda *_: []; " + script  # which are slow
+    (tmp_path / "study.py").write_text(script)
 
     def run_with(file, old, new, seeds):
         clone(file, old, new)
-        python(tmp_path, "-c", script, seeds)
+        run_script("study.py", seeds)
         return ctrl_lab.load(tmp_path / "results")
 
     assert run_with("ctrl_lab/drawing.py", "", "", 2).summary["forgetting"].tolist() == [0, 0]

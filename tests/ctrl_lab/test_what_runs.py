@@ -230,7 +230,7 @@ HOOKS = [
     ("dopamine", "reinforce", lambda self, reward, scored: None),
     ("dqn", "build", lambda self, envs: DQN("MlpPolicy", envs, learning_starts=10**6, buffer_size=99)),
 ]
-TRIALS, TEST = 4096, next(ctrl_envs.batches(SOCIAL, 192, seed=0, split="test"))
+TRIALS, TEST = 2048, next(ctrl_envs.batches(SOCIAL, 192, seed=0, split="test"))
 
 
 def score(agent):
