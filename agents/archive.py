@@ -39,8 +39,9 @@ def _check_keys(tree: Any) -> None:
     """JSON would turn other keys into text without a word."""
     if isinstance(tree, dict) and (odd := [key for key in tree if not isinstance(key, str)]):
         raise TypeError(f"the dicts of an agent's state need text keys, not {odd[0]!r}.")
-    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list | tuple) else ():
-        _check_keys(branch)
+    if isinstance(tree, dict | list | tuple):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            _check_keys(branch)
 
 
 def read_archive(path: str | PathLike) -> dict[str, Any]:

@@ -409,7 +409,8 @@ def intact(agent: Agent) -> Intact:
     bulk = responses and bool(authors) and as_in(authors[0], *training)
     loop = "learn", "train", "lead", "loss", "build_optimizer", "train_step"
     stack = bulk and vars(type(agent)).get("per_run") is not None and as_in(authors[-1], *training, *loop)
-    leader = [kind for kind in type(agent).__mro__ if "lead" in vars(kind)][-2:][0]  # the first to replace it
+    leaders = [kind for kind in type(agent).__mro__ if "lead" in vars(kind) and kind is not Agent]
+    leader = leaders[-1] if leaders else Agent  # the first to replace it
     lead = responses and as_in(leader, "preferences", "choose", "reinforce", "start_episode")
     return Intact(responses, layers, bulk, stack, lead)
 

@@ -134,9 +134,9 @@ class CursorInCopies(Cursor):
         super().__init__(env, seed)
         self.envs = copies_of(self.env, count, seed)
         self.envs.guarded = False  # the bookmark undoes whatever else is done to them
-        for phase in (
-            self.envs.core.paradigm.curriculum.phases if self.withholds_feedback and count > 1 else ()
-        ):
+        if count == 1 or not self.withholds_feedback:
+            return
+        for phase in self.envs.core.paradigm.curriculum.phases:
             if phase.feedback and (phase.shortest or NEVER) < 2 * count:
                 raise ValueError(
                     f"{count} copies learn only when all have feedback, and a phase has it for just "

@@ -49,7 +49,9 @@ def stimulus_of(observation: np.ndarray) -> int:
 @compiled
 def gate(gates: np.ndarray, held: np.ndarray, stimulus: int, gain: float, uniforms: np.ndarray) -> None:
     """Equation 1. An empty memory always stores, and a blank screen has nothing to store."""
-    for level in range(LEVELS if stimulus != NOTHING else 0):
+    if stimulus == NOTHING:
+        return
+    for level in range(LEVELS):
         advantage = gates[level, stimulus, stimulus] - gates[level, stimulus, held[level]]
         if held[level] == NOTHING or uniforms[level] * (1 + math.exp(-gain * advantage)) < 1:
             held[level] = stimulus
@@ -118,9 +120,10 @@ def learn(
     error = -modulated[0]
     error[action, 0] += reward
     error[action, 1] += 1 - reward
-    for level in range(LEVELS if held[0] != NOTHING else 0):
-        gates[level, :, held[level]] += gate_rate * traces[level] * (modulated[level] * error).sum()
-        weights[rows[level]] += rates[level] * error
+    if held[0] != NOTHING:
+        for level in range(LEVELS):
+            gates[level, :, held[level]] += gate_rate * traces[level] * (modulated[level] * error).sum()
+            weights[rows[level]] += rates[level] * error
     return error[action, 0]
 
 
@@ -178,10 +181,8 @@ class Her(Agent):
         if not 0 <= reward <= 1:
             raise ValueError(f"her needs rewards from 0 to 1, not {reward}. Rescale them in a wrapper.")
         if scored:
-            state, rates = (
-                (self.weights, self.gates, self.traces, self.held[0]),
-                (self.rates, self.settings.gate_rate),
-            )
+            state = self.weights, self.gates, self.traces, self.held[0]
+            rates = self.rates, self.settings.gate_rate
             self.decision.prediction_error = learn(*state, self.decision.action, reward, *rates)
 
     def state_dict(self) -> dict[str, Any]:

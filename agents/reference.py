@@ -91,10 +91,8 @@ class Memoryless(Random):
             raise ValueError(f"memoryless needs the correct actions of a task of this suite, not {env}.")
 
     def _look_up_answers(self) -> None:
-        test, counts = (
-            Taught(_as_test(self.env)),
-            defaultdict[int, np.ndarray](lambda: np.zeros(self.actions)),
-        )
+        test = Taught(_as_test(self.env))
+        counts = defaultdict[int, np.ndarray](lambda: np.zeros(self.actions))
         observation, _ = test.reset(seed=int(self.rng.integers(2**63)))
         for _ in range(MOST_ROUNDS):
             known, shown, targets = len(counts), [], []

@@ -22,9 +22,8 @@ def load_arrays(model: nn.Module, optimizer: Optimizer, state: dict[str, Any]) -
         weight = model.get_parameter(name)
         for key, value in moments.items():
             if key != "step" and isinstance(value, Tensor) and value.shape == weight.shape:
-                moments[key] = torch.empty_like(weight).copy_(
-                    value
-                )  # fused kernels need the weight's strides
+                # Fused kernels need the weight's strides.
+                moments[key] = torch.empty_like(weight).copy_(value)
         optimizer.state[weight] = moments
 
 

@@ -165,7 +165,9 @@ class SharedCopies(Copies):
     def _record(self, *answered: np.ndarray) -> None:
         clock, scored = self.streams[0].clock, answered[2] != UNSCORED
         clock.record(*(column[scored] for column in answered))
-        for copy in scored.nonzero()[0].tolist() if clock.log is not None else ():
+        if clock.log is None:
+            return
+        for copy in scored.nonzero()[0].tolist():
             self.streams[copy].note_shown(self._versions[copy], [(self._at[copy] - 1) % self._capacity])
 
     def _show_next(self) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 import agents
 import ctrl_lab
 from ctrl_envs.tasks.trees import FEATURES, GARDENS, VALUES
-from ctrl_lab.fitting.model import models
+from ctrl_lab.fitting.candidates import models
 
 ENV = "Trees-blocked-v0"
 

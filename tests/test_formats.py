@@ -113,6 +113,18 @@ def test_a_folder_gives_the_tables_that_it_gave(then, tmp_path):
     assert {len(results.trials(run.condition, run.seed)) for run in results.summary.itertuples()} == {600}
 
 
+@pytest.mark.usefixtures("unsaved_figures")
+def test_a_chart_says_when_it_leaves_out_runs_of_the_old_rule(tmp_path):
+    (file := tmp_path / "chart.toml").write_text(
+        'env = "Stroop-interleaved-v0"\nagent = "gated-delta"\n[figure]\nx = "label"\ny = "trials_to_mastery"'
+    )
+    shutil.copytree(FORMAT_2 / "results", tmp_path / "mixed")
+    for name in "new", "mixed":
+        ctrl_lab.run(file, out=tmp_path / name, seeds=2, trials=99, jobs=1)
+        page = (tmp_path / name / "report.html").read_text("utf-8")
+        assert ("So are runs that were scored" in page) == (name == "mixed")
+
+
 def test_a_search_of_format_2_gives_its_tables_and_is_replaced_by_the_same_search(tmp_path):
     folder = shutil.copytree(FORMAT_2 / "tune", tmp_path / "tune")
     main(["report", str(folder)])

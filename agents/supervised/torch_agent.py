@@ -134,9 +134,8 @@ class TorchAgent(Supervised):
 
     def _evaluate_again(self, batch: Batch) -> Any:
         self.optimizer.zero_grad()
-        (
-            loss := self.batch_loss(run_model(self.model, batch.inputs, self.hidden, batch.starts)[0], batch)
-        ).backward()
+        loss = self.batch_loss(run_model(self.model, batch.inputs, self.hidden, batch.starts)[0], batch)
+        loss.backward()
         return loss
 
     @override

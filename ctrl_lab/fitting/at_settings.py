@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ctrl_envs.checks import MAX_SEED, MAX_TRIALS, matching, whole_number
+from ctrl_lab.fitting.candidates import models
+from ctrl_lab.fitting.cells import MISSED, NOTHING
 from ctrl_lab.fitting.estimates import predictions
-from ctrl_lab.fitting.model import RACE, Model, models
+from ctrl_lab.fitting.model import RACE, Model
 from ctrl_lab.fitting.people import Data, Source, check_rule, read_data
 from ctrl_lab.fitting.race import Race, log_density
-from ctrl_lab.fitting.table import MISSED, NOTHING
 
 
 def likelihoods(

@@ -7,10 +7,10 @@ import pandas as pd
 
 from ctrl_envs import UNSCORED, Task
 from ctrl_lab.analysis.measures import MIN_SWITCH_TRIALS
-from ctrl_lab.analysis.stats import difference, interval
-from ctrl_lab.fitting.model import INSTRUCTED
+from ctrl_lab.analysis.stats import interval
+from ctrl_lab.fitting.cells import MISSED
 from ctrl_lab.fitting.people import Person
-from ctrl_lab.fitting.table import MISSED, is_judged
+from ctrl_lab.fitting.table import is_judged
 
 PEOPLE = "people"
 Responses = tuple[np.ndarray, np.ndarray]  # choices and times, as [simulation, row]
@@ -67,7 +67,7 @@ def _with_tests(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _with_intervals(*names: str) -> list[str]:
+def with_intervals(*names: str) -> list[str]:
     return [name + end for name in names for end in ("", "_low", "_high")]
 
 
@@ -84,7 +84,7 @@ def summary(trials: pd.DataFrame) -> pd.DataFrame:
         intervals = *interval(accuracies).within(0, 1), *interval(costs).within(-1, 1)
         rows.append([group, source, len(accuracies), *map(float, intervals)])
     return pd.DataFrame(
-        rows, columns=["group", "source", "people", *_with_intervals("test_accuracy", "switch_cost")]
+        rows, columns=["group", "source", "people", *with_intervals("test_accuracy", "switch_cost")]
     )
 
 
@@ -97,45 +97,4 @@ def effects(trials: pd.DataFrame) -> pd.DataFrame:
             times = (each["seconds"] / each["timed"]).dropna()
             intervals = *interval(each["correct"]).within(0, 1), *interval(times).within(0, np.inf)
             rows.append([source, kind, len(each), *map(float, intervals)])
-    return pd.DataFrame(rows, columns=["source", "type", "people", *_with_intervals("accuracy", "rt")])
-
-
-def model_table(fits: pd.DataFrame) -> pd.DataFrame:
-    """Each agent's mean held-out loss, best first, and its paired excess over the best and the baseline.
-
-    The intervals of the excesses hold together for all pairs of agents, since the data chose the best.
-    """
-    losses = fits.pivot(index="participant", columns="agent", values="held_out_loss")
-    order, pairs = losses.mean().sort_values().index, max(1, losses.shape[1] * (losses.shape[1] - 1) // 2)
-    rows, winners, level = [], losses.idxmin(axis=1), 1 - 0.05 / pairs
-    for agent in order:
-        excess, above = (difference(losses[agent], losses[other], level) for other in (order[0], INSTRUCTED))
-        rows.append(
-            [agent, *map(float, (*interval(losses[agent]), *excess, (winners == agent).mean(), *above))]
-        )
-    columns = "held_out_loss", "low", "high", *_with_intervals("excess"), "best_for"
-    table = pd.DataFrame(rows, columns=["agent", *columns, *_with_intervals("above_instructed")])
-    if "held_out_joint_loss" in fits:
-        joint = fits.pivot(index="participant", columns="agent", values="held_out_joint_loss").dropna()
-        each = [(*interval(joint[one]), *difference(joint[one], joint[INSTRUCTED], level)) for one in order]
-        table[_with_intervals("held_out_joint_loss", "joint_above_instructed")] = np.array(each, float)
-    return table
-
-
-def verdict(models: pd.DataFrame) -> str:
-    """Whether any agent predicts people better than knowing the answer does."""
-    sentences = []
-    for column, what in (
-        ("above_instructed", "choices"),
-        ("joint_above_instructed", "choices with their times"),
-    ):
-        if column not in models:
-            continue
-        ahead, clear = (models.loc[models[name] < 0, "agent"] for name in (column, f"{column}_high"))
-        if len(clear):
-            sentences.append(f"On {what}, the {INSTRUCTED} baseline is beaten by {', '.join(clear)}.")
-        elif len(ahead):
-            sentences.append(f"On {what}, no agent clearly beats the {INSTRUCTED} baseline.")
-        else:
-            sentences.append(f"On {what}, no agent beats the {INSTRUCTED} baseline.")
-    return " ".join(sentences)
+    return pd.DataFrame(rows, columns=["source", "type", "people", *with_intervals("accuracy", "rt")])

@@ -15,7 +15,8 @@ import pandas as pd
 from tqdm import tqdm
 
 from ctrl_lab.fitting import estimates
-from ctrl_lab.fitting.model import INSTRUCTED, Model, instructed, models
+from ctrl_lab.fitting.candidates import instructed, models
+from ctrl_lab.fitting.model import INSTRUCTED, Model
 from ctrl_lab.fitting.optimise import Estimate, Values, best_estimate
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.fitting.people import Person, Source, check_rule, read_data

@@ -53,9 +53,8 @@ def _sheet(path: Path) -> Rows:
     found = {}
     for name, sheet in sheets.items():
         rows = sheet.to_numpy().tolist()
-        if (
-            start := next((at for at, row in enumerate(rows[:MAX_NOTES]) if _is_header(row)), None)
-        ) is not None:
+        start = next((at for at, row in enumerate(rows[:MAX_NOTES]) if _is_header(row)), None)
+        if start is not None:
             found[name] = dict(enumerate(rows[start:], start + 1))
     if len(found) > 1:
         raise ValueError(f"the sheets {', '.join(map(str, found))} all hold trials. Put them on one sheet.")

@@ -1,7 +1,7 @@
 """An agent as a model of a person: its logits on their trials, and the responses that follow from those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import batched
 from typing import Any, NamedTuple
@@ -9,28 +9,22 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from agents.base import Agent
 from agents.layers import softmax
-from agents.registry import find, name_of
+from agents.registry import name_of
 from ctrl_envs import Task
-from ctrl_envs.checks import located, matching, number
 from ctrl_lab.fitting import race
+from ctrl_lab.fitting.cells import MISSED
 from ctrl_lab.fitting.optimise import Values
 from ctrl_lab.fitting.people import Person
-from ctrl_lab.fitting.table import MISSED
-from ctrl_lab.planning.conditions import Condition, default_settings
+from ctrl_lab.planning.conditions import Condition
 from ctrl_lab.planning.environments import EnvFactory
-from ctrl_lab.planning.experiment import Experiment, listed
-from ctrl_lab.planning.grid import Cell, cells
-from ctrl_lab.storage.records import apart
-from ctrl_lab.tuning.space import Range, Space, is_open, space_of, values_at
+from ctrl_lab.tuning.space import Space
 lazy from agents.supervised.stack import Stack, learn_together, stackable
 
 INSTRUCTED = "instructed"
 RACE = {race.PREFIX + name: usual for name, usual in race.RANGES._asdict().items()}
 RULE = {"lapse": "0.0..0.5", "temperature": 1.0} | RACE
 """The settings that turn logits into responses, which every agent has."""
-LIMITS = {"lapse": (0, 1), "temperature": (0.001, 1000)} | dict(zip(RACE, race.LIMITS, strict=True))
 STACK, CERTAIN = 64, 1e6  # runs, and a logit
 
 type Run = tuple[Values, int]  # settings with a seed
@@ -88,18 +82,17 @@ class Model:
                             learn_together(group, self.practice)
                         logits[own] = Stack(group).lead(person.steps)
                         continue
-                    logits[own] = (agent.learn(self.practice) if self.practice else agent).lead(
-                        person.steps, at_steps
-                    )
+                    if self.practice:
+                        agent.learn(self.practice)
+                    logits[own] = agent.lead(person.steps, at_steps)
                     errors[own] = agent.prediction_errors if len(agent.prediction_errors) else np.nan
                 except FloatingPointError:
                     logits[own] = np.nan
         return Led(logits[:, person.rows], errors[:, person.rows])
 
     def held_to(self, person: Person, runs: Sequence[Run], choices: np.ndarray | None = None) -> Led:
-        chosen = (person.choices if choices is None else choices)[:, None] == np.arange(
-            len(self.task.actions)
-        )
+        choices = person.choices if choices is None else choices
+        chosen = choices[:, None] == np.arange(len(self.task.actions))
         return self.lead(person, runs, np.where(chosen, np.inf, 0))
 
     def probabilities(self, logits: np.ndarray, values: Values) -> np.ndarray:
@@ -166,63 +159,3 @@ def own_settings(values: Values) -> Values:
 
 def _noise(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1])
-
-
-def models(env: str, agents: Sequence[Any], given: Values, practice: int = 0) -> list[Model]:
-    """Every mistake in the agents and their settings is raised here."""
-    for_rule = {name: listed(values) for key, values in given.items() if (name := matching(key, RULE))}
-    rest = {key: values for key, values in given.items() if not matching(key, RULE)}
-    rule = {name: _bounds(name, for_rule.get(name, [usual])) for name, usual in RULE.items()}
-    learners = [agent for agent in agents if not matching(agent, [INSTRUCTED])]
-    experiment = Experiment.checked({"env": env, "agent": learners or ["random"], "set": rest})
-    found = list({cell.agent: _model(cell, rule, practice) for cell in cells([experiment])}.values())
-    return found if learners else [instructed(found[0], rule["lapse"] if "lapse" in for_rule else None)]
-
-
-def instructed(like: Model, lapse: Range | float | None = None) -> Instructed:
-    """On the same task and with the same race. Its lapse rate may be anything."""
-    lapse = Range(0.0, 1.0, False) if lapse is None else lapse
-    held = {name: value for name, value in like.held.items() if name in RACE} | {"temperature": 1.0}
-    if isinstance(lapse, Range):
-        return Instructed(like.env, find("random"), {}, held, {"lapse": lapse}, like.race_space)
-    return Instructed(like.env, find("random"), {}, held | {"lapse": lapse}, {}, like.race_space)
-
-
-def _bounds(name: str, values: list[Any]) -> Range | float:
-    [dimension] = space_of({name: values}, {name: 0.0}).values()
-    if len(values) != 1:
-        raise ValueError(f"{name} takes one value, or a range such as 0.1..0.9.")
-    if not isinstance(dimension, Range):
-        return number(values[0], name, *LIMITS[name])
-    return Range(
-        number(dimension.low, name, *LIMITS[name]), number(dimension.high, name, *LIMITS[name]), False
-    )
-
-
-def _model(cell: Cell, rule: dict[str, Range | float], practice: int) -> Model:
-    options, given = apart(cell.sweeps)
-    if cell.env.customised:
-        raise ValueError(
-            f"{cell.env.name} has wrappers or a subclass, which people's trials cannot pass through."
-        )
-    if swept := [name for name, values in options.items() if is_open(values)]:
-        raise ValueError(f"{swept[0]} is an option of the environment, and needs a single value.")
-    if scoped := given.keys() & RULE:
-        raise ValueError(f"{min(scoped)} is the same for all agents. Give it without an agent's name.")
-    if not issubclass(cell.agent, Agent):
-        raise ValueError(f"{name_of(cell.agent)} cannot be fitted, as it is no subclass of agents.Agent.")
-    defaults = default_settings(cell.agent)
-    settings = {k: listed(v) for k, v in cell.agent.fitted.items() if k in defaults} | given
-    env = replace(cell.env, given={name: values[0] for name, values in options.items()})
-    fixed = {name: values[0] for name, values in settings.items() if not is_open(values)}
-    space = space_of({name: values for name, values in settings.items() if is_open(values)}, defaults)
-    with located(name_of(cell.agent)):
-        for end in (0.0, 1.0):
-            cell.agent(env.make(), **fixed | values_at(space, np.full(len(space), end)))
-    held, of_race = {}, Space()
-    for name, value in rule.items():
-        if not isinstance(value, Range):
-            held[name] = value
-        else:
-            (of_race if name in RACE else space)[name] = value
-    return Model(env, cell.agent, fixed, held, space, of_race, practice)

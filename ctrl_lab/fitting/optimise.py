@@ -55,10 +55,8 @@ def nearest_estimate(space: Space, nats: Nats, start: Values) -> Estimate:
     """Descend from given values."""
     if not space:
         return Estimate({}, {})
-    problem, places = (
-        Problem(space, nats),
-        np.array([one.place_of(start[name]) for name, one in space.items()]),
-    )
+    problem = Problem(space, nats)
+    places = np.array([one.place_of(start[name]) for name, one in space.items()])
     best = problem.descend(logit(np.nan_to_num([places], nan=0.5).clip(0.02, 0.98)))
     return problem.estimate(best, *problem.scan(best.point))
 

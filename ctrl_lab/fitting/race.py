@@ -50,11 +50,8 @@ def thresholds(race: Race, probabilities: np.ndarray) -> np.ndarray:
 
 def log_density(race: Race, probabilities: np.ndarray, choices: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each trial, of that choice at that time. `probabilities` has the shape (trials, actions)."""
-    trials, actions, threshold = (
-        np.arange(len(choices)),
-        probabilities.shape[1],
-        thresholds(race, probabilities),
-    )
+    trials, actions = np.arange(len(choices)), probabilities.shape[1]
+    threshold = thresholds(race, probabilities)
     spent = np.maximum(times - race.delay, TINY)
     total = _log_arrival(race.drift + race.gain * probabilities[trials, choices], threshold, spent)
     for shift in range(1, actions):
@@ -75,9 +72,8 @@ def _log_not_yet(drift: Any, threshold: Any, time: Any) -> np.ndarray:
     """One minus the Wald distribution function."""
     root = np.sqrt(time)
     below, above = (threshold - drift * time) / root, (threshold + drift * time) / root
-    returned = (
-        np.exp(-(below**2) / 2) * erfcx(above / np.sqrt(2)) / 2
-    )  # exp(2 a v) Φ(-above), without overflow
+    # This is exp(2 a v) Φ(-above), in a form that does not overflow.
+    returned = np.exp(-(below**2) / 2) * erfcx(above / np.sqrt(2)) / 2
     return np.log(np.maximum(ndtr(below) - returned, 1e-300))
 
 
@@ -90,6 +86,5 @@ def run(race: Race, probabilities: np.ndarray, rng: np.random.Generator) -> tupl
     )
     strays, guesses = rng.random(trials) < race.stray, rng.integers(actions, size=trials)
     stray_times = race.typical_time * np.exp(rng.logistic(size=trials) / SHAPE)
-    return np.where(strays, guesses, arrivals.argmin(axis=1)), np.where(
-        strays, stray_times, arrivals.min(axis=1)
-    )
+    choices = np.where(strays, guesses, arrivals.argmin(axis=1))
+    return choices, np.where(strays, stray_times, arrivals.min(axis=1))

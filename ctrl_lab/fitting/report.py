@@ -11,6 +11,7 @@ from ctrl_lab.fitting import behaviour, figures
 from ctrl_lab.fitting.model import RACE, Model
 from ctrl_lab.fitting.options import FitOptions
 from ctrl_lab.fitting.people import Data, Person
+from ctrl_lab.fitting.ranking import model_table, verdict
 from ctrl_lab.report.page import save_plot, template
 from ctrl_lab.storage.folder import write_bytes, write_csv
 
@@ -51,7 +52,7 @@ def write_report(
         [_row(model, *own) for model in models for own in zip(people, records[model.name], strict=True)]
     )
     simulated = {name: list(map(_responses, own)) for name, own in records.items()}
-    trials, ranking = behaviour.trial_table(people, simulated, task), behaviour.model_table(table)
+    trials, ranking = behaviour.trial_table(people, simulated, task), model_table(table)
     fits = Fits(
         fits=table,
         models=ranking,
@@ -61,7 +62,7 @@ def write_report(
         regressors=pd.concat(
             [_regressors(model, data, records[model.name]) for model in models], ignore_index=True
         ),
-        verdict=behaviour.verdict(ranking),
+        verdict=verdict(ranking),
         notes=notes,
     )
     for name in TABLES:

@@ -1,17 +1,24 @@
 """People's trials as a clean table. What could be read in two ways is refused."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ctrl_envs import UNSCORED, Task
-from ctrl_envs.checks import located, matching, number, one_of, whole_number
+from ctrl_envs.checks import located, matching, one_of, whole_number
+from ctrl_lab.fitting.cells import (
+    MISSED,
+    action_reader,
+    action_spelling,
+    as_text,
+    label_reader,
+    read_column,
+    read_reward,
+    read_seconds,
+    yes_or_no_reader,
+)
 
-MISSED = -1
 FEW_TRIALS = 20  # a pattern in no more than these may be chance
 LONGEST_MEDIAN = 60  # seconds
 COLUMNS = (
@@ -31,8 +38,6 @@ OTHER_NAMES = {
     "rt": ("reaction_time", "response_time"),
 }
 DEFAULTS = {"participant": "1", "group": "all", "feedback": "1", "phase": "0", "episode": "1"}
-NOTHING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
-YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 
 
 def known_columns(raw: pd.DataFrame, features: Sequence[str]) -> dict[str, Any]:
@@ -69,22 +74,23 @@ def read_table(raw: pd.DataFrame, task: Task, features: Sequence[str], no_key: A
         table = table.assign(phase=table["block"])
     table = table.assign(**{name: value for name, value in DEFAULTS.items() if name not in table})
     table = table.assign(block=table.get("block", table["phase"]))
-    labels = {name: _one_spelling(name) for name in ("participant", "group", "block", "phase", "episode")}
+    labels = {name: label_reader(name) for name in ("participant", "group", "block", "phase", "episode")}
     table = _in_order(_read(table, labels | {"trial": lambda text: whole_number(text, "trial", 0)}))
     if "shown" not in table:
         table = _with_derived_columns(table, task, features)
     if "context" not in table and len(task.contexts) > 1:
         raise _no_column("context", raw)
     table = table.assign(context=table.get("context", task.contexts[0]))
-    spelling = _spelling(task, table)
+    spelling = action_spelling(task, table)
     readers: dict[str, Callable[[str], Any]] = {
         "context": lambda text: list(task.contexts).index(one_of(text, task.contexts, "context")),
-        **{name: _yes_or_no(name) for name in ("feedback", "held_out")},
-        **{name: _action_reader(name, task, spelling) for name in ("target", "response", "endorsed")},
-        "reward": _reward,
-        "rt": _seconds,
+        **{name: yes_or_no_reader(name) for name in ("feedback", "held_out")},
+        **{name: action_reader(name, task, spelling) for name in ("target", "response", "endorsed")},
+        "reward": read_reward,
+        "rt": read_seconds,
     }
-    table = _with_times(_with_endorsed(_with_withheld(_read(table, readers), task, no_key), task), no_key)
+    table = _with_withheld(_read(table, readers), task, no_key)
+    table = _with_times(_with_endorsed(table, task), no_key)
     _check_feedback(table)
     firsts = table.groupby("participant")["group"].transform("first")
     if row := next(table[table["group"] != firsts].itertuples(), None):
@@ -98,30 +104,10 @@ def is_judged(table: pd.DataFrame) -> pd.Series:
     return (table["target"] != UNSCORED) & (table["response"] != MISSED)
 
 
-def read_column(column: pd.Series, reader: Callable[[Any], Any]) -> pd.Series:
-    """Each different value is read once, and a bad one is named with its first row."""
-    values = {}
-    for row, text in column.drop_duplicates().items():
-        with located(f"row {row}"):
-            values[text] = reader(text)
-    return column.map(values)
-
-
 def _read(table: pd.DataFrame, readers: dict[str, Callable[[str], Any]]) -> pd.DataFrame:
     return table.assign(
         **{name: read_column(table[name], read) for name, read in readers.items() if name in table}
     )
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    places, values = column.factorize(use_na_sentinel=False)
-    return pd.Series(np.array([plain_text(value) for value in values], object)[places], column.index, object)
-
-
-def plain_text(cell: Any) -> str:
-    """Without spaces at its ends, the apostrophe that guards a spreadsheet, or the .0 of a whole number."""
-    text = "" if pd.isna(cell) else str(cell).strip()
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", text)) else re.sub(r"^'(?=[=+@-])", "", text)
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -154,73 +140,6 @@ def _with_derived_columns(table: pd.DataFrame, task: Task, features: Sequence[st
     if "shown" not in (derived := pd.concat(parts)):
         return table.assign(**derived)
     return table.drop(columns=features).assign(**derived)  # the task may number its stimuli in another way
-
-
-def _one_spelling(what: str) -> Callable[[str], str]:
-    """Labels that differ only in letter case, in their Unicode form or in leading zeros are one label."""
-    spellings: dict[str, str] = {}
-
-    def read(text: str) -> str:
-        if not text or (what == "participant" and text.casefold() in NOTHING):
-            raise ValueError(f"the {what} is empty or marked as missing.")
-        folded = unicodedata.normalize("NFKC", text).casefold()
-        return spellings.setdefault(re.sub(r"^0+(?=\d+$)", "", folded), text)
-
-    return read
-
-
-def _yes_or_no(what: str) -> Callable[[str], bool]:
-    return lambda text: one_of(text, [*YES, *NO], what) in YES
-
-
-def _seconds(text: str) -> float:
-    """Some programs give a missed trial a time of 0 or -1."""
-    return np.nan if text.casefold() in (*NOTHING, "-1") else number(text.replace(",", "."), "rt")
-
-
-def _reward(text: str) -> float:
-    if text.casefold() not in (*NOTHING, *YES, *NO, "-1"):
-        raise ValueError(
-            f"reward must be 1 or 0, not {text!r}. Recode the column, or rename it to leave it out."
-        )
-    return np.nan if text.casefold() in NOTHING else float(text.casefold() in YES)
-
-
-def _spelling(task: Task, table: pd.DataFrame) -> list[Any]:
-    """Actions are given by their names, or by their numbers from 0. The targets say which."""
-    names, numbers = list(task.actions), list(range(len(task.actions)))
-    given = {text for name in ("target", "response") for text in table[name].unique()}
-    given = {text for text in given if text.casefold() not in NOTHING}
-    spellings: list[list[Any]] = (
-        [numbers, names] if "shown" in table else [names, numbers]
-    )  # logs have numbers
-    for texts in given, set(table["target"].unique()) & given:
-        counts = [sum(matching(text, map(str, own)) is not None for text in texts) for own in spellings]
-        if max(counts) == len(texts):
-            break
-    return spellings[counts.index(max(counts))]
-
-
-def _action_reader(what: str, task: Task, spelling: list[Any]) -> Callable[[str], int]:
-    valid, numbered = list(map(str, spelling)), isinstance(spelling[0], int)
-    # Among numbers, -1 may as well be an action that is coded as the opposite of 1.
-    marks_nothing = NOTHING if numbered or valid[0].isdigit() else (*NOTHING, "-1")
-
-    def read(text: str) -> int:
-        if found := matching(text, valid):
-            return valid.index(found)
-        if text.casefold() in marks_nothing:
-            return MISSED if what == "response" else UNSCORED
-        choices = [
-            f"{own} ({name})" if numbered else own for own, name in zip(valid, task.actions, strict=True)
-        ]
-        doubt = " Does it say whether the response was right?" if what == "response" and text in "01" else ""
-        raise ValueError(
-            f"unknown {what} {text!r}.{doubt} Leave it empty if there is none, or recode it as one of "
-            f"{', '.join(choices)}. Targets and responses need the same coding."
-        )
-
-    return read
 
 
 def _with_withheld(table: pd.DataFrame, task: Task, no_key: Any) -> pd.DataFrame:

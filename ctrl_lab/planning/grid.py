@@ -74,11 +74,8 @@ def cells(experiments: Sequence[Experiment]) -> list[Cell]:
                 update={"env": [env], "curriculum": [curriculum] if curriculum else []}
             )
             for kind in kinds:
-                options, settings, prefix = (
-                    list(factory.defaults),
-                    list(default_settings(kind)),
-                    f"{_scope(kind)}.",
-                )
+                options, settings = list(factory.defaults), list(default_settings(kind))
+                prefix = f"{_scope(kind)}."
                 valid |= {*options, *settings, *(ENV + n for n in options), *(prefix + n for n in settings)}
                 for_env, for_agent = _picked(sweeps, options), _picked(sweeps, settings)
                 if both := min(for_env.keys() & for_agent.keys(), default=None):

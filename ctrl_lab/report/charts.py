@@ -76,6 +76,8 @@ def plot(name: str, chart: Chart, results: Results) -> Plot:
         caption = (
             "Median over seeds, with 95% intervals. A median or an interval that was not reached is left out."
         )
+    if chart.y == "trials_to_mastery" and "old_trials_to_mastery" in results.scores.dropna(axis=1, how="all"):
+        caption += " So are runs that were scored by the old rule, which the tables give."
     return Plot(f"figure-{file_stem(name)}", chart.title or name, caption, figure)
 
 

@@ -89,9 +89,8 @@ def _learning_curves(
     curves: pd.DataFrame, conditions: pd.DataFrame, changes: pd.DataFrame, styles: Styles
 ) -> Any:
     """Many lines are split by family. Every panel has the references."""
-    references, learners = (
-        conditions[(conditions["family"] == "reference") == is_one] for is_one in (True, False)
-    )
+    is_reference = conditions["family"] == "reference"
+    references, learners = conditions[is_reference], conditions[~is_reference]
     split = len(learners) > ONE_PANEL and learners["family"].nunique() > 1
     parts = list(learners.groupby("family", sort=False)) if split else [("", learners)]
     figure, [row] = panels(1, len(parts), 2.7, WIDTH, sharex=True, sharey=True)
@@ -134,10 +133,8 @@ def _learning_curves(
 
 def _by_context(curves: pd.DataFrame, changes: pd.DataFrame, styles: Styles) -> Any:
     """A panel for each agent, in which the contexts go from light to dark."""
-    contexts, agents = (
-        curves["context"].unique()[:MAX_CONTEXTS],
-        list(curves.groupby("condition", sort=False)),
-    )
+    contexts = curves["context"].unique()[:MAX_CONTEXTS]
+    agents = list(curves.groupby("condition", sort=False))
     rows = -(-len(agents) // 4)
     columns = -(-len(agents) // rows)
     height = 0.9 + (1.5 if rows > 1 else 1.9) * rows

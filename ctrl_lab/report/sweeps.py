@@ -58,11 +58,8 @@ def _draw(lines: list[tuple[Any, pd.DataFrame]], x: str, colour: str, title: str
     for place, ((values, own), shade) in enumerate(zip(lines, shades(colour, len(lines)), strict=True)):
         own, style = own.sort_values(x), open_marker(place, shade)
         for axes, name in zip(row, measures, strict=True):
-            value, low, high = own[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
-            value, low, high = (
-                np.clip(v, *((1, never) if MEASURES[name].counts_trials else (0, 1)))
-                for v in (value, low, high)
-            )
+            limits = (1, never) if MEASURES[name].counts_trials else (0, 1)
+            value, low, high = own[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T.clip(*limits)
             sparse = {"markevery": (place % 3, 3)} if len(own) > 16 else {}
             axes.plot(own[x], value, label=", ".join(map(text, values)), **style, **sparse)
             axes.fill_between(own[x].astype(float), low, high, color=shade, alpha=0.15, linewidth=0)

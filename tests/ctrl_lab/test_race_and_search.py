@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 
 import ctrl_lab
 from ctrl_lab.fitting import race
+from ctrl_lab.fitting.candidates import models
 from ctrl_lab.fitting.estimates import choice_nats
-from ctrl_lab.fitting.model import models
 from ctrl_lab.fitting.optimise import best_estimate
 from ctrl_lab.fitting.people import read_data
 from ctrl_lab.tuning.space import Choices, Range
