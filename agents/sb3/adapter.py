@@ -23,13 +23,12 @@ from agents.tensors import as_arrays, load_arrays
 from ctrl_envs import Steps
 
 LAYERS = {
-    **dict.fromkeys(("pi_features_extractor", "q_net.features_extractor"), "features"),
-    **{
-        "lstm_actor": "cells",
-        "mlp_extractor.policy_net": "policy",
-        "action_net": "logits",
-        "q_net": "q_values",
-    },
+    "pi_features_extractor": "features",
+    "q_net.features_extractor": "features",
+    "lstm_actor": "cells",
+    "mlp_extractor.policy_net": "policy",
+    "action_net": "logits",
+    "q_net": "q_values",
 }
 """Our names for the modules of Stable-Baselines3's policies."""
 

@@ -190,7 +190,10 @@ def forgetting(run: RunRecord) -> float:
     It is the mean over the contexts whose share of training has fallen and not risen again.
     """
     pairs = [(then, run.counts[-1, context]) for context, then in run.when_left.items()]
-    return -np.diff(scores(np.array(pairs))["balanced_accuracy"]).mean() + 0 if pairs else np.nan
+    if not pairs:
+        return np.nan
+    then, now = scores(np.array(pairs))["balanced_accuracy"].T
+    return (then - now).mean()
 
 
 def accuracy_matrix(run: RunRecord, score: str = "accuracy") -> np.ndarray | None:

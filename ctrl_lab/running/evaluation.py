@@ -33,9 +33,9 @@ class TestPass:
     ) -> None:
         core: Any = env.unwrapped
         usual = reverse in (None, core.paradigm.curriculum.phases[-1].reverse)
-        self._start: dict[str, Any] = (
-            {"seed": seed} if usual else {"seed": seed, "options": {"reverse": reverse}}
-        )
+        self._start: dict[str, Any] = {"seed": seed}
+        if not usual:
+            self._start["options"] = {"reverse": reverse}
         env.reset(**self._start)
         if not usual and core.clock.phase.reverse != reverse:
             raise ValueError("a wrapper's reset must pass `seed` and `options` on to its environment.")
