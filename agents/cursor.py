@@ -105,13 +105,15 @@ class Cursor:
         core, layout = env.unwrapped, layout_of(env)
         if isinstance(core, StandInEnv):
             return core.saved
-        task = isinstance(core, TaskEnv) and {
-            "protocol": core.paradigm.to_data(),
-            "split": core.split,
-            "test_order": core.paradigm.test_order,
-            "timing": core.task.timing._asdict(),
-        }
-        return (task or {}) | {
+        task: dict[str, Any] = {}
+        if isinstance(core, TaskEnv):
+            task = {
+                "protocol": core.paradigm.to_data(),
+                "split": core.split,
+                "test_order": core.paradigm.test_order,
+                "timing": core.task.timing._asdict(),
+            }
+        return task | {
             "wrapped": type(env) is not TaskEnv,
             "low": env.observation_space.low,
             "high": env.observation_space.high,

@@ -20,16 +20,18 @@ def initial_weights(
     encoder: InputEncoder, outputs: int, settings: NetworkSettings, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """One run's weights, uniform within 1 / √(inputs) as in `torch.nn.Linear`."""
-    embedding, hidden, embeds_cue = settings.embedding_size, settings.hidden_size, not encoder.gated
+    embedding, hidden = settings.embedding_size, settings.hidden_size
+    embedded_cues = 0 if encoder.gated else encoder.cues
+    embeddings = encoder.slots + 1 if embedded_cues else encoder.slots
     if encoder.gated and encoder.cues > hidden:
         raise ValueError(
             f"each of {encoder.cues} cues needs a hidden unit to gate, and hidden_size is {hidden}."
         )
     layers = {
         "stimulus": (encoder.vocabulary, embedding),
-        "hidden": ((encoder.slots + bool(embeds_cue and encoder.cues)) * embedding, hidden),
+        "hidden": (embeddings * embedding, hidden),
         "output": (hidden, outputs),
-        "cue": (encoder.cues * embeds_cue, embedding),
+        "cue": (embedded_cues, embedding),
         "other": (encoder.others, hidden),
     }
     return {

@@ -75,8 +75,10 @@ class Prefrontal(InputEncoder):
         super().__init__(len(layout.channels), layout)
         self.maintenance, self.strength = settings.maintenance, settings.strength
         self.hold_cue = layout.sequential if settings.hold_cue is None else settings.hold_cue
-        self._kept = (len(self.order) - self.cues) * layout.sequential
-        self.slots, self.others = (count * (1 + layout.sequential) for count in (self.slots, self.others))
+        self._kept = 0  # channels of the previous stimulus
+        if layout.sequential:
+            self._kept = len(self.order) - self.cues
+            self.slots, self.others = 2 * self.slots, 2 * self.others
 
     def blank_memory(self, count: int) -> Memory:
         """The cue in force, the control state and the previous stimulus."""

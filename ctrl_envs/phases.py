@@ -1,5 +1,6 @@
 """A curriculum says what comes when: a list of phases, as plain data."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import accumulate, islice
@@ -194,7 +195,7 @@ class Curriculum:
     def divided(self, copies: int) -> Curriculum:
         """One copy's part of each phase's length, rounded up."""
         return replace(
-            self, phases=[replace(p, trials=p.trials and -(-p.trials // copies)) for p in self.phases]
+            self, phases=[replace(p, trials=p.trials and math.ceil(p.trials / copies)) for p in self.phases]
         )
 
     def fitted(self, task: Task) -> Curriculum:

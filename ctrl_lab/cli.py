@@ -172,7 +172,10 @@ def _viewer(name: str, summary: str) -> Callable[..., None]:
         set: Annotated[Words, arg(metavar="KEY=VALUE...", help="Options of the task or curriculum.")] = (),
     ) -> None:
         title, paradigm = preview.find_paradigm(what, env, single_values(joined(set)))
-        {"show": preview.show, "play": play.play}[name](title, paradigm, seed, trials)
+        if name == "play":
+            play.play(title, paradigm, seed, trials)
+        else:
+            preview.show(title, paradigm, seed, trials)
 
     view.__doc__ = summary
     return view

@@ -1,5 +1,6 @@
 """What all figures share. Draw inside `style()`, which the report does."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -46,6 +47,11 @@ def file_stem(text: str) -> str:
 
 def words(column: str) -> str:
     return column.replace("_", " ").capitalize()
+
+
+def evenly[Item](items: list[Item], most: int) -> list[Item]:
+    """All the items, or every so many where there are too many to draw."""
+    return items[:: math.ceil(len(items) / most)]
 
 
 def style() -> AbstractContextManager[None]:

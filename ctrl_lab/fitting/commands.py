@@ -1,6 +1,7 @@
 """`fit`: who is fitted by what, in which process, and where it is stored."""
 
 import hashlib
+import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -137,7 +138,7 @@ def _spread(work: Callable, given: dict[Any, Any], model: Model, pool: Pool) -> 
 def _fit_shared(
     model: Model, people: list[Person], seeds: list[int], effort: int, pool: Pool
 ) -> list[Estimate]:
-    parts = dict(enumerate(batched(people, -(-len(people) // pool.size), strict=False)))
+    parts = dict(enumerate(batched(people, math.ceil(len(people) / pool.size), strict=False)))
 
     def of_all(nats: Callable[..., np.ndarray], candidates: list[Values]) -> np.ndarray:
         def work(part: list[Person]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The figures of a fit: people in black, and each agent in its own colour."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from itertools import batched
@@ -64,7 +65,7 @@ def _losses(fits: pd.DataFrame, styles: Styles, actions: int) -> Any:
 
 
 def _curves(trials: pd.DataFrame, styles: Styles) -> Any:
-    first, width = trials["trial"].min(), -(-(np.ptp(trials["trial"]) + 1) // BINS)
+    first, width = trials["trial"].min(), math.ceil((np.ptp(trials["trial"]) + 1) / BINS)
     binned = trials.assign(
         trial=first + (trials["trial"] - first) // width * width + width // 2, seed=trials["person"]
     )
@@ -75,7 +76,7 @@ def _curves(trials: pd.DataFrame, styles: Styles) -> Any:
         .reset_index()
     )
     groups = list(means.groupby("group", sort=False))
-    rows, columns = max(1, -(-len(groups) // PER_ROW)), int(np.clip(len(groups), 1, PER_ROW))
+    rows, columns = max(1, math.ceil(len(groups) / PER_ROW)), int(np.clip(len(groups), 1, PER_ROW))
     figure, grid = panels(rows, columns, 0.6 + 2 * rows, min(WIDTH, 2.4 + 2 * columns), sharey=True)
     for axes, (group, table) in zip(grid.flat, groups, strict=False):
         left = table.groupby("trial")["seed"].transform("nunique") >= table["seed"].nunique() / 2
@@ -125,9 +126,8 @@ def _matrices(trials: pd.DataFrame, task: Task) -> Any:
     )
     sources = list(trials.groupby("source", sort=False))
     side = min(1.4, 6.2 / len(columns))
-    figure, grid = panels(
-        len(sources), len(columns), 0.8 + side * len(sources), 1.6 + side * len(columns) - 0.6 * (side < 1.4)
-    )
+    margin = 1.0 if side < 1.4 else 1.6
+    figure, grid = panels(len(sources), len(columns), 0.8 + side * len(sources), margin + side * len(columns))
     for row, (source, table) in zip(grid, sources, strict=True):
         for axes, (group, context) in zip(row, columns, strict=True):
             own = table[(table["group"] == group) & (table["context"] == context)]

@@ -64,10 +64,10 @@ def no_verdict(results: Results) -> str:
     if "paper" not in results.requests:
         return ""
     fewest, seeds = find(results.requests["paper"]).FEWEST_SEEDS, seeds_of(results)
+    if seeds >= fewest:
+        return ""
     if seeds:
-        return (
-            f"No verdict on the claims: they need {fewest} seeds, and have {seeds}." if seeds < fewest else ""
-        )
+        return f"No verdict on the claims: they need {fewest} seeds, and have {seeds}."
     counts = results.leaderboard["seeds"].tolist() or [0]
     return (
         f"No verdict on the claims: conditions have from {min(counts)} to {max(counts)} seeds, and runs have "

@@ -155,11 +155,8 @@ class Condition:
         phases = cycle(curriculum.phases) if curriculum.repeat else curriculum.phases
         trials, end, reversal = set(regular), 0, None
         for place, (phase, following) in enumerate(islice(pairwise(phases), MAX_BOUNDARY_PROBES), 1):
-            if (
-                phase.streak
-                or phase.accuracy is not None
-                or (end := end + (phase.trials or 0)) >= self.trials
-            ):
+            end += phase.trials or 0
+            if phase.streak or phase.accuracy is not None or end >= self.trials:
                 break
             if phase.reverse != following.reverse:
                 reversal = end

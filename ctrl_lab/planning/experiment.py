@@ -107,11 +107,8 @@ def _overridden(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[s
     """A value that is set by hand is no longer one that a search chose."""
     merged, tuned = _merged(keys, overrides), listed(keys.get("tuned", []))
     by_hand = [key.split(".")[-1] for key in _merged(merged | {"set": {}}, overrides)["set"]]
-    return merged | {
-        "tuned": overrides.get(
-            "tuned", [one for one in tuned if not matching(str(one).split(".")[-1], by_hand)]
-        )
-    }
+    still_tuned = [one for one in tuned if not matching(str(one).split(".")[-1], by_hand)]
+    return merged | {"tuned": overrides.get("tuned", still_tuned)}
 
 
 def _beside(file: Path, curriculum: Any) -> Any:

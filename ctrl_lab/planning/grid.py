@@ -39,7 +39,8 @@ class Cell(NamedTuple):
 
     def spelling(self, name: str) -> str:
         """A name of `sweeps` as a user writes it: with its owner only where there are two."""
-        if {bare := name.removeprefix(ENV), ENV + bare} <= self.defaults.keys():
+        bare = name.removeprefix(ENV)
+        if bare in self.defaults and ENV + bare in self.defaults:
             return name if name != bare else f"{_scope(self.agent)}.{name}"
         return bare
 
@@ -67,7 +68,7 @@ def cells(experiments: Sequence[Experiment]) -> list[Cell]:
     sweeps_of = [experiment.sweeps(scopes) for experiment in experiments]
     found, valid_in = [], list[set[str]]()
     for experiment, kinds, sweeps in zip(experiments, kinds_of, sweeps_of, strict=True):
-        valid_in.append(valid := set())
+        valid = set[str]()
         for env, curriculum in product(experiment.env, experiment.curriculum or [None]):
             factory = EnvFactory.find(env, curriculum)
             own = experiment.model_copy(
@@ -87,6 +88,7 @@ def cells(experiments: Sequence[Experiment]) -> list[Cell]:
                     for_env | _picked(sweeps, options, ENV), for_agent | _picked(sweeps, settings, prefix)
                 )
                 found.append(Cell(own, factory, kind, picked))
+        valid_in.append(valid)
     _check_all_used(sweeps_of, valid_in)
     return found
 
@@ -138,7 +140,7 @@ def conditions(cell: Cell) -> Iterator[Condition]:
                 experiment.stop_at_criterion,
                 name=cell.name,
                 tuned=tuned,
-                search_runs=experiment.search_runs * bool(tuned),
+                search_runs=experiment.search_runs if tuned else 0,
             )
             with located(f"{name_of(kind)} on {env.name}"):
                 _try_out(condition)

@@ -32,8 +32,10 @@ def current_text(name: str, spec: ModuleSpec) -> bytes:
         return text
     if _as_loaded.get(name, [None])[0] is not loaded:
         compiled = Path(loaded.cached or path)
+        # Python would have renewed the compiled file, had it imported the edited one.
         writes = compiled.exists() and not sys.dont_write_bytecode
-        if not (writes and edited > max(ctrl_envs.IMPORTED_AT, compiled.stat().st_mtime)):
+        edited_since = writes and edited > max(ctrl_envs.IMPORTED_AT, compiled.stat().st_mtime)
+        if not edited_since:
             _as_loaded[name] = loaded, text
     if _as_loaded.get(name) != (loaded, text):
         raise ValueError(f"{path} has changed since Python imported it. Restart Python, or reload {name}.")
@@ -53,11 +55,9 @@ def spec_of(name: str) -> ModuleSpec | None:
 
 def installed_version(top: str) -> str | None:
     """None for a module that no installer put in its place, which includes an editable one."""
-    if (spec := spec_of(top)) is None or not (
-        places := spec.submodule_search_locations or [str(spec.origin)]
-    ):
+    if (spec := spec_of(top)) is None:
         return None
-    place = Path(str(next(iter(places))))
+    place = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)])))
     return _installed_in(place.parent).get(place.name)
 
 

@@ -1,5 +1,6 @@
 """Learning curves, overall and by context, and accuracy by rank distance."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from ctrl_lab.drawing import (
     WIDTH,
     Plot,
     draw_curve,
+    evenly,
     file_stem,
     legend,
     legend_entries,
@@ -32,7 +34,7 @@ def plots(results: Results, styles: Styles) -> Iterator[Plot]:
     shown = results.conditions[results.conditions["condition"].isin(results.summary["condition"])]
     tested = shown[np.array([results.records[key].probes > 0 for key in shown.index], bool)]
     envs = list(tested.groupby("env_label", sort=False))
-    envs = envs[:: -(-len(envs) // 4)] if len(envs) > MAX_ENVS else envs
+    envs = evenly(envs, 4) if len(envs) > MAX_ENVS else envs
     for number, (env, conditions) in enumerate(envs, 1):
         drawn = pd.concat(_spread(own, MAX_SETTINGS) for _, own in conditions.groupby("agent", sort=False))[
             :MAX_LINES
@@ -78,10 +80,13 @@ def _shared(changes: pd.DataFrame) -> bool:
 
 
 def _phase_changes(visits: pd.DataFrame) -> pd.DataFrame:
-    """For each condition, the trial at which its median run entered each later phase: infinite if never."""
+    """For each condition, the trial at which its median run entered each later phase: infinite if never.
+
+    Where there are too many to draw, it gives none.
+    """
     visits = visits.assign(turn=visits.groupby(["condition", "seed"]).cumcount())
     starts = visits.pivot(index=["condition", "seed"], columns="turn", values="start").iloc[:, 1:]
-    drawn = starts.iloc[:, : MAX_BOUNDARIES * (starts.shape[1] <= MAX_BOUNDARIES)]
+    drawn = starts if starts.shape[1] <= MAX_BOUNDARIES else starts.iloc[:, :0]
     return drawn.fillna(float("inf")).groupby("condition").median()
 
 
@@ -116,7 +121,8 @@ def _learning_curves(
         trial_axis(axes, changes.iloc[0].dropna() if _shared(changes) else ())
         if not (_shared(changes) and (changes.to_numpy() > last / 4).any()):  # a late block needs its room
             axes.set_xscale("symlog", linthresh=edge, linscale=0.3)
-            ticks = [0, *(t for t in 10 ** np.arange(10)[:: 1 + (len(parts) > 3)] if 2 * edge <= t <= last)]
+            powers = 10 ** np.arange(0, 10, 2 if len(parts) > 3 else 1)
+            ticks = [0, *(trial for trial in powers if 2 * edge <= trial <= last)]
             axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
             axes.minorticks_off()
         axes.tick_params(labelsize=7)
@@ -135,12 +141,11 @@ def _by_context(curves: pd.DataFrame, changes: pd.DataFrame, styles: Styles) -> 
     """A panel for each agent, in which the contexts go from light to dark."""
     contexts = curves["context"].unique()[:MAX_CONTEXTS]
     agents = list(curves.groupby("condition", sort=False))
-    rows = -(-len(agents) // 4)
-    columns = -(-len(agents) // rows)
+    rows = math.ceil(len(agents) / 4)
+    columns = math.ceil(len(agents) / rows)
     height = 0.9 + (1.5 if rows > 1 else 1.9) * rows
-    figure, grid = panels(
-        rows, columns, height, min(WIDTH, 1.8 + 1.8 * columns + (len(contexts) > 3)), sharey=True
-    )
+    margin = 2.8 if len(contexts) > 3 else 1.8  # for the legend
+    figure, grid = panels(rows, columns, height, min(WIDTH, margin + 1.8 * columns), sharey=True)
     for at, (axes, (key, own)) in enumerate(zip(grid.flat, agents, strict=False)):
         for place, (context, shade) in enumerate(
             zip(contexts, shades(styles[key]["color"], len(contexts)), strict=True)

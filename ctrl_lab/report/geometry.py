@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ctrl_lab.analysis.representations import flat_map
-from ctrl_lab.drawing import COLOURS, legend, panels, style
+from ctrl_lab.drawing import COLOURS, evenly, legend, panels, style
 
 MAX_NAMED = 24
 
@@ -18,10 +18,10 @@ def plot_geometry(distances: pd.DataFrame) -> Figure:
     with style():
         figure, [[matrix, plane]] = panels(1, 2, 3.4)
         figure.colorbar(matrix.imshow(distances, cmap="viridis"), shrink=0.7, label="Distance")
-        named = list(groups.items())[:: -(-len(groups) // MAX_NAMED)]
+        named = evenly(list(groups.items()), MAX_NAMED)
         ticks = [rows.mean() for _, rows in named], [str(name) for name, _ in named]
-        matrix.set_xticks(*ticks, rotation=90 * (len(named) > 3))
-        matrix.set_yticks(*ticks, rotation=90 * (len(named) <= 3), va="center")
+        matrix.set_xticks(*ticks, rotation=90 if len(named) > 3 else 0)
+        matrix.set_yticks(*ticks, rotation=0 if len(named) > 3 else 90, va="center")
         for place, (name, rows) in enumerate(groups.items()):
             look = (
                 {"color": COLOURS[place], "label": str(name)}

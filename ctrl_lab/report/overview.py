@@ -1,6 +1,7 @@
 """The report's first picture: agents by environments."""
 
 import textwrap
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,15 +47,9 @@ def plot(results: Results, styles: Styles) -> Plot:
     ids = dict(conditions[["env_label", "env"]].to_numpy())
     envs = list(ids)[:MAX_COLUMNS]
     board = board[board["label"].isin(labels) & board["env_label"].isin(envs)]
-    given: list[list[str]] = [[] for _ in labels]
-    for row in conditions[
-        conditions["label"].isin(labels) & (conditions["family"] != "reference")
-    ].itertuples():
-        record = results.records[row.condition]
-        given[labels.index(row.label)] += [record.feedback, *record.advantages]
-    kinds = list(
-        dict.fromkeys([*(own[0] for own in given if own), *(kind for own in given for kind in own)])
-    )[:MAX_GIVEN]
+    given = [_given(results, label) for label in labels]
+    feedbacks = [own[0] for own in given if own]
+    kinds = list(dict.fromkeys(chain(feedbacks, *given)))[:MAX_GIVEN]
 
     rows, columns = [_wrapped(label, 34) for label in labels], [_heading(ids[env], env) for env in envs]
     cell_width = max(0.38 if len(envs) > 8 else 0.52, 0.125 * _lines(columns))
@@ -94,6 +89,14 @@ def plot(results: Results, styles: Styles) -> Plot:
         caption += " A star marks failed runs, or runs that ended before the last phase."
     caption += "" if fits(results) else " Only the first agents and environments are shown."
     return Plot("overview", "Agents by tasks", caption, figure)
+
+
+def _given(results: Results, label: str) -> list[str]:
+    """What an agent learns from, and then what else it is handed."""
+    conditions = results.conditions
+    own = conditions[(conditions["label"] == label) & (conditions["family"] != "reference")]
+    records = [results.records[key] for key in own["condition"]]
+    return [kind for record in records for kind in (record.feedback, *record.advantages)]
 
 
 def _draw_cells(figure: Any, axes: Any, board: pd.DataFrame, place: Any, shape: tuple[int, int]) -> bool:

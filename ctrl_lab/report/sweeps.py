@@ -9,7 +9,7 @@ import pandas as pd
 from ctrl_lab.analysis.labels import column_of, setting_names
 from ctrl_lab.analysis.measures import MASTERIES, MEASURES
 from ctrl_lab.analysis.results import Results
-from ctrl_lab.drawing import GREY, Plot, file_stem, legend, panels, plain_ticks, words
+from ctrl_lab.drawing import GREY, Plot, evenly, file_stem, legend, panels, plain_ticks, words
 from ctrl_lab.report.cells import text
 from ctrl_lab.report.styles import agent_colours, open_marker, shades
 
@@ -33,8 +33,9 @@ def plots(results: Results) -> Iterator[Plot]:
         levels = {name: count for name in given if (count := sweep[name].nunique(dropna=False)) > 1}
         numeric = [name for name in levels if pd.api.types.is_numeric_dtype(sweep[name].infer_objects())]
         x = max(numeric, key=levels.__getitem__, default="")
-        if not x or levels[x] < FEWEST_VALUES or (number := number + 1) > MAX_SWEEPS:
+        if not x or levels[x] < FEWEST_VALUES or number == MAX_SWEEPS:
             continue
+        number += 1
         agent = sweep["agent"].iloc[0]
         env = sweep["env"].iloc[0]
         others = [name for name in levels if name != x]
@@ -42,9 +43,7 @@ def plots(results: Results) -> Iterator[Plot]:
         caption = "Means of accuracy and medians of trials, with 95% intervals over seeds."
         if len(lines) > MAX_LINES:
             caption += " Only a sample of the lines is drawn."
-        figure = _draw(
-            lines[:: -(-len(lines) // MAX_LINES)], x, colours[agent], ", ".join(map(words, others))
-        )
+        figure = _draw(evenly(lines, MAX_LINES), x, colours[agent], ", ".join(map(words, others)))
         yield Plot(f"sweep-{number}-{file_stem(x)}", f"{agent} on {env}, by {x}", caption, figure)
 
 
@@ -53,7 +52,7 @@ def _draw(lines: list[tuple[Any, pd.DataFrame]], x: str, colour: str, title: str
     measures = [
         name for name in ("balanced_accuracy", *MASTERIES) if name in first and first[name].notna().any()
     ]
-    figure, [row] = panels(1, len(measures), 2.7 + 0.45 * bool(title), 3.6 * len(measures), sharex=True)
+    figure, [row] = panels(1, len(measures), 3.15 if title else 2.7, 3.6 * len(measures), sharex=True)
     never = 2.5 * first["budget"].iloc[0]
     for place, ((values, own), shade) in enumerate(zip(lines, shades(colour, len(lines)), strict=True)):
         own, style = own.sort_values(x), open_marker(place, shade)

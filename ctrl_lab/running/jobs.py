@@ -1,5 +1,6 @@
 """Grouping runs into jobs."""
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import cache
 from itertools import batched
@@ -28,6 +29,6 @@ def make_jobs(runs: Sequence[Run], workers: int) -> list[list[Run]]:
         groups.setdefault(stacking(run.condition), []).append(run)
     jobs: list[list[Run]] = []
     for (_, size), group in groups.items():
-        size = min(size, -(-len(runs) // workers))
+        size = min(size, math.ceil(len(runs) / workers))
         jobs += map(list, batched(group, size, strict=False))
     return jobs

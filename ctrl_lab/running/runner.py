@@ -64,16 +64,17 @@ def _train(runs: list[ActiveRun]) -> None:
         while team.runs and done < probe:
             stride_end = (done // condition.stride + 1) * condition.stride
             goal = min(probe, stride_end, *(run.next_exit() for run in team.runs))
-            team.train(done, done := goal)
+            team.train(done, goal)
+            done = goal
             # Not at other runs' exits, or a run would depend on its stack.
             if done == stride_end and (finished := [run for run in team.runs if run.finished]):
                 team.close()
                 for run in finished:
                     run.test(done)
                 team = Team([run for run in team.runs if run not in finished])
-        for run, *responses in zip(team.runs, *team.responses(), strict=True):
+        for run, responses in zip(team.runs, team.responses(), strict=True):
             if run.clock.trials < following:  # one step of many copies may pass several early probes
-                run.test(probe, *responses)
+                run.test(probe, responses)
     team.close()
 
 
@@ -84,8 +85,11 @@ class Team:
         self.runs, self.stack = runs, Stack([run.agent for run in runs]) if len(runs) > 1 else None
         episodes: list[Any] = [run.test_pass(0).episodes for run in runs if self.stack]
         in_bulk = all(own is not None for own in episodes)
-        self.responses = (self.stack.predictor(episodes) if self.stack and in_bulk else None) or list
-        """Gives the test responses of the whole stack, or none if each run has to be asked."""
+        self._predictor = self.stack.predictor(episodes) if self.stack and in_bulk else None
+
+    def responses(self) -> list[tuple[np.ndarray, ...]]:
+        """Each run's test responses from one pass of the stack, or none if each run has to be asked."""
+        return list(zip(*self._predictor(), strict=True)) if self._predictor else [()] * len(self.runs)
 
     def train(self, done: int, goal: int) -> None:
         began = time.perf_counter()
@@ -163,19 +167,16 @@ class ActiveRun:
                 self.clock, lambda: (test := self.test_pass(trial)).by_context(test.answers(self.agent))
             )
 
-    def test(self, trial: int, *responses: np.ndarray) -> None:
+    def test(self, trial: int, responses: Sequence[np.ndarray] = ()) -> None:
         """A stack gives the responses of the agent, and of its settled twin. Otherwise they are asked for."""
         self.probe_trials.append(trial)
-        agents = [] if responses else [self.agent, isinstance(self.agent, Agent) and self.agent.settled()]
         test = self.test_pass(trial)
-        self.answers, *settled = [
-            *map(test.answers_from, responses),
-            *(
-                (self.test_pass(trial) if at else test).answers(agent)
-                for at, agent in enumerate(agents)
-                if agent
-            ),
-        ]
+        if responses:
+            self.answers, *settled = map(test.answers_from, responses)
+        else:
+            twin = self.agent.settled() if isinstance(self.agent, Agent) else None
+            self.answers = test.answers(self.agent)
+            settled = [] if twin is None else [self.test_pass(trial).answers(twin)]
         self.counts.append(test.by_context(self.answers))
         self.type_counts.append(test.by_type(self.answers).sum(axis=1))
         self.settled_counts += map(test.by_context, settled)

@@ -23,16 +23,16 @@ def flags_of(model: type[Settings], *left_out: str) -> type:
     for name, field in model.model_fields.items():
         if name in left_out:
             continue
-        kind, empty = (Words, ()) if get_origin(field.annotation) in (list, dict) else (str | None, None)
-        hint = (
-            f"(default: {field.default})"
-            if empty is None and not (field.default is None or field.is_required())
-            else ""
-        )
-        word = "KEY=VALUE[,VALUE...]" if name == "set" else name.upper()
-        metavar = f"{word}..." if kind is Words else word
-        if field.annotation is bool:
-            kind, empty, hint = bool, False, ""
+        hint, metavar = "", name.upper()
+        if get_origin(field.annotation) in (list, dict):
+            kind, empty = Words, ()
+            metavar = "KEY=VALUE[,VALUE...]..." if name == "set" else f"{metavar}..."
+        elif field.annotation is bool:
+            kind, empty = bool, False
+        else:
+            kind, empty = str | None, None
+            if field.default is not None and not field.is_required():
+                hint = f"(default: {field.default})"
         about = arg(metavar=metavar, help=field.description, help_behavior_hint=hint)
         fields.append((name, Annotated[kind, about], empty))
     return make_dataclass(model.__name__, fields)
@@ -56,7 +56,9 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, list[Any]]:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not (key and equals and text):
             raise ValueError(f"--set takes KEY=VALUE, not {pair!r}.")
-        if re.fullmatch(r"\d+,0\d+" + (r"|\d{1,3}(,\d{3})+" if key.endswith("trials") else ""), text):
+        decimal_comma = re.fullmatch(r"\d+,0\d+", text)
+        thousands = key.endswith("trials") and re.fullmatch(r"\d{1,3}(,\d{3})+", text)
+        if decimal_comma or thousands:
             raise ValueError(
                 f"--set {pair} is ambiguous. Write a number as 8192 or 0.05, and a sweep as [{text}]."
             )

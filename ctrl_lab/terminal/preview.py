@@ -33,11 +33,9 @@ def find_paradigm(name: str, env: str | None, options: dict[str, Any]) -> tuple[
         except ValueError as error:
             errors.append(error)
     likeliest = max(errors, key=lambda error: "Did you mean" in str(error))
-    raise (
-        likeliest
-        if len(errors) == 1
-        else ValueError(f"{likeliest} No other task fits; choose one with --env.")
-    )
+    if len(errors) == 1:
+        raise likeliest
+    raise ValueError(f"{likeliest} No other task fits; choose one with --env.")
 
 
 def show(title: str, paradigm: Paradigm, seed: Any, trials: Any) -> None:
@@ -93,4 +91,4 @@ def _length(paradigm: Paradigm) -> int:
     phases, repeat = paradigm.curriculum.phases, paradigm.curriculum.repeat
     total = sum(phase.shortest or 0 for phase in phases)
     open_end = 0 if phases[-1].shortest else max(200, total // 3)
-    return min(MAX_TRIALS, (1 + repeat) * total + open_end)
+    return min(MAX_TRIALS, (2 * total if repeat else total) + open_end)

@@ -98,17 +98,7 @@ def _switch_cost(results: Results) -> list[Claim]:
             advantage(MAINTAINED),
             at_least=0.1,
         ),
-        *(
-            Claim(
-                "That advantage remains when both curricula sit one shuffled test",
-                "interleaved is consistently lower (Figure 3C)",
-                f"{ADVANTAGE}, on the shuffled test",
-                difference(*shuffled),
-                at_least=0.1,
-            )
-            for shuffled in [[_shuffled(results, MAINTAINED, curriculum) for curriculum in CURRICULA]]
-            if shuffled[0].notna().all()  # a claim needs its measure
-        ),
+        *_on_one_test(results),
         Claim(
             "Blocked accuracy depends little on maintenance",
             "little dependence (Figure 4)",
@@ -139,6 +129,20 @@ def _switch_cost(results: Results) -> list[Claim]:
             at_most=0.02,
         ),
     ]
+
+
+def _on_one_test(results: Results) -> list[Claim]:
+    blocked, interleaved = (_shuffled(results, MAINTAINED, curriculum) for curriculum in CURRICULA)
+    if blocked.isna().any():  # older runs did not sit that test
+        return []
+    claim = Claim(
+        "That advantage remains when both curricula sit one shuffled test",
+        "interleaved is consistently lower (Figure 3C)",
+        f"{ADVANTAGE}, on the shuffled test",
+        difference(blocked, interleaved),
+        at_least=0.1,
+    )
+    return [claim]
 
 
 def _representations(results: Results) -> list[Claim]:
