@@ -23,6 +23,7 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
 single: Any = np.float32
 ZERO, HALF, ONE, UNLIMITED = single(0), single(0.5), single(1), single(np.inf)
 FLOOR = single(1e-9)  # decays stop here, short of the denormal numbers on which some processors crawl
+NEGLIGIBLE = single(1e-18)  # likewise for weights, which become zero below it
 
 
 @inlined
@@ -43,7 +44,8 @@ def hebbian_weight(weight: float, pre: float, post: float, decay: float, tau: fl
 
     In the paper's general form `pre` is (u - ū)⁺, `post` is v - v̄ and `decay` is α (v - v̄)².
     """
-    return weight + (pre * post - decay * weight) * (ONE / tau)
+    changed = weight + (pre * post - decay * weight) * (ONE / tau)
+    return ZERO if abs(changed) < NEGLIGIBLE else changed
 
 
 @inlined

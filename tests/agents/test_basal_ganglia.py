@@ -173,6 +173,14 @@ def test_input_weights_cannot_run_away_where_memories_fuse():
     assert largest() <= 100 < largest(bound_input=False)
 
 
+def test_no_weight_decays_into_the_denormal_numbers():
+    """On some processors they made this network four times as slow."""
+    for name, fields in make("SocialHierarchy-interleaved-v0").learn(150).state_dict().items():
+        if isinstance(fields, dict) and "weight" in fields:
+            weights = fields["weight"]
+            assert abs(weights[weights != 0]).min(initial=1) > np.finfo(np.float32).smallest_normal, name
+
+
 def test_seeds_differ():
     weights = [make(seed=seed).state_dict()["motor.input_striatum"]["weight"] for seed in (0, 1)]
     assert not np.allclose(*weights)
@@ -218,6 +226,10 @@ def test_an_edited_source_is_what_runs_next(tmp_path):
         env = os.environ | {"PYTHONPATH": str(Path(ctrl_envs.__file__).parents[1])}
         return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env))
 
+    # Only the input layer is left in the kernel, which then compiles in a fraction of the time.
+    dynamics = (package / "dynamics.py").read_text(encoding="utf-8")
+    body = dynamics[dynamics.index("    inputs = layer(") : dynamics.index("\n\n@inlined\ndef reaches_motor")]
+    edit("dynamics.py", body, "    fire(circuit.input)\n    return\n")
     assert highest_input_rate() == pytest.approx(1)
     rate = "(0.0 if potential < 0 else np.tanh(potential) ** 1.5 * np.exp(-0.25))"
     edit("equations.py", "else positive(potential)", f"else {rate}")
