@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -30,8 +31,9 @@ def interval(values: Any, level: float = LEVEL) -> Interval:
         mean = values.sum(axis=0) / (len(values) or np.nan)
         return Interval(mean, mean * np.nan, mean * np.nan)
     mean = values.mean(axis=0)
-    low, high = np.multiply.outer(scipy.stats.t.interval(level, len(values) - 1), values.std(axis=0, ddof=1))
-    return Interval(mean, mean + low / len(values) ** 0.5, mean + high / len(values) ** 0.5)
+    error = values.std(axis=0, ddof=1) / len(values) ** 0.5
+    margin = scipy.special.stdtrit(len(values) - 1, (1 + level) / 2) * error
+    return Interval(mean, mean - margin, mean + margin)
 
 
 def median_interval(values: Any, earliest: Any = None) -> Interval:
@@ -54,9 +56,9 @@ def median_interval(values: Any, earliest: Any = None) -> Interval:
 def compared(first: Any, second: Any) -> tuple[Any, Any]:
     """Of two pandas Series indexed by seed, the common seeds. If those are few, all seeds, unpaired."""
     common = first.index.intersection(second.index)
-    return (
-        (first[common], second[common]) if 2 * len(common) > min(len(first), len(second)) else (first, second)
-    )
+    if first.index.equals(second.index) or 2 * len(common) <= min(len(first), len(second)):
+        return first, second
+    return first[common], second[common]
 
 
 def difference(first: Any, second: Any, level: float = LEVEL) -> Interval:
@@ -89,12 +91,18 @@ def rank_sum_p(first: np.ndarray, second: np.ndarray) -> float:
     size = min(len(first), len(second))
     pooled = np.concatenate(sorted([first, second], key=len))
     ranks = (2 * scipy.stats.rankdata(pooled)).astype(int)  # doubled, since ties get half ranks
-    ways = np.zeros((size + 1, 2 * len(ranks) * size + 1))  # to draw this many runs, with this sum of ranks
+    sums, observed = _rank_sums(tuple(np.sort(ranks).tolist()), size), ranks[:size].sum()
+    return min(1, 2 * sums[: observed + 1].sum(), 2 * sums[observed:].sum())
+
+
+@lru_cache(256)
+def _rank_sums(ranks: tuple[int, ...], size: int) -> np.ndarray:
+    """The probability of each sum, when so many of the ranks are drawn at random."""
+    ways = np.zeros((size + 1, sum(ranks[-size:]) + 1))  # to draw this many runs, with this sum of ranks
     ways[0, 0] = 1
     for rank in ranks:
         ways[1:, rank:] += ways[:-1, :-rank]
-    sums, observed = ways[size] / ways[size].sum(), ranks[:size].sum()
-    return min(1, 2 * sums[: observed + 1].sum(), 2 * sums[observed:].sum())
+    return ways[size] / ways[size].sum()
 
 
 def seeds_needed(comparisons: int) -> int:
