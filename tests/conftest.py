@@ -52,7 +52,7 @@ def run_script(tmp_path, tmp_path_factory):
 
 @pytest.fixture
 def cli(run_script):
-    return partial(run_script, ROOT / "train.py")
+    return partial(run_script, ROOT / "tests" / "train_without_figures.py")
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_xdg_opens_a_fifth_of_the_units_for_each_cue_in_sets_that_overlap_by_cha
     assert overlaps[np.triu_indices(8, 1)].mean() == pytest.approx(40, abs=4)
 
 
-def test_the_baselines_keep_what_mlp_forgets_and_a_stack_gives_what_single_runs_give(tmp_path):
+def test_the_baselines_keep_what_mlp_forgets_and_a_stack_gives_what_single_runs_give(tmp_path, no_figures):
     names = ["mlp", "ewc", "replay", "xdg"]
     results = ctrl_lab.run(env=BLOCKED, agent=names, seeds=4, first_seed=1000, probes=0, jobs=1, out=tmp_path)
     means = results.summary.groupby("agent")["balanced_accuracy"].mean()

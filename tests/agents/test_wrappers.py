@@ -91,7 +91,7 @@ def with_layout(env):
 def test_a_gated_agent_learns_where_the_layout_holds(make):
     assert (
         ctrl_lab.evaluate(
-            agents.make("pfc", make(), learning_rate=0.005).learn(2500), make(split="test")
+            agents.make("pfc", make(), learning_rate=0.02).learn(1280), make(split="test")
         ).accuracy
         > 0.98
     )
@@ -105,10 +105,13 @@ class Swapped(gym.Wrapper):
         return *outcome, info | {"target": 1 - info["target"]}
 
 
-@pytest.mark.parametrize("name", ["mlp", "pfc", "lstm", "pfc-learned"])
+@pytest.mark.parametrize(
+    ("name", "trials"), [("mlp", 2048), ("pfc", 1024), ("lstm", 2048), ("pfc-learned", 1536)]
+)
 @pytest.mark.parametrize("wrap", [lambda env: TransformAction(env, lambda action: 1 - action, None), Swapped])
-def test_a_supervised_agent_learns_with_swapped_buttons(name, wrap):
-    agent = agents.make(name, wrap(gym.make(SOCIAL))).learn(7000)
+def test_a_supervised_agent_learns_with_swapped_buttons(name, trials, wrap):
+    settings = {} if name == "pfc-learned" else {"learning_rate": 0.02}
+    agent = agents.make(name, wrap(gym.make(SOCIAL)), **settings).learn(trials)
     assert ctrl_lab.evaluate(agent, wrap(gym.make(SOCIAL, split="test"))).accuracy > 0.95
 
 

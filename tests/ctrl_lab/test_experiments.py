@@ -181,8 +181,11 @@ def test_show_finds_the_task_of_a_file_and_draws_its_blocks(tmp_path, capsys):
     assert f"1 {' ' * 20}{'█' * 40}\n    2 {'█' * 20}{' ' * 40}\n" in printed
 
 
-def test_play_scores_the_answers(cli):
-    printed = cli("play", "DelayedAlternation-interleaved-v0", typed="left\nRIGHT\nwhat\n0\n0\n")
+def test_play_scores_the_answers(run_script):
+    train = Path(__file__).parents[2] / "train.py"
+    printed = run_script(
+        train, "play", "DelayedAlternation-interleaved-v0", typed="left\nRIGHT\nwhat\n0\n0\n"
+    )
     feedback = [
         line.split(">")[-1].split()[0] for line in printed.splitlines() if ">  " in line and len(line) > 6
     ]

@@ -17,7 +17,7 @@ import ctrl_lab
 from ctrl_lab.commands import RunsFailed
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-TRAIN = [sys.executable, str(Path(__file__).parents[2] / "train.py")]
+TRAIN = [sys.executable, str(Path(__file__).parents[1] / "train_without_figures.py")]
 OWN = """
 import os, time
 import numpy as np

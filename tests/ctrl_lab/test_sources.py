@@ -17,6 +17,7 @@ from ctrl_lab.planning.sources import differs_here, sources
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
 ROOT = Path(__file__).parents[2]
+NO_FIGURES = "from ctrl_lab.report import page; page._plots = lambda *_: []\n"  # they are slow
 AGENT = """
 import importlib
 import package.module
@@ -240,17 +241,20 @@ class Mine(agents.Agent):
 
 
 @pytest.mark.parametrize("home", ["module", "script"])
-def test_lazy_imports_and_deferred_annotations_run_in_workers(home, tmp_path, run_script):
+def test_lazy_imports_and_deferred_annotations_run_in_workers(home, tmp_path, run_script, cli):
     """More seeds add to the first ones, and an edit behind a lazy import gives new results."""
     call = (
         "import sys, ctrl_lab\nctrl_lab.run(env='Short-v0', agent=Mine, trials=99, seeds=sys.argv[1], jobs=2)"
     )
-    (tmp_path / "mine.py").write_text(MODERN if home == "module" else MODERN + call)
+    (tmp_path / "mine.py").write_text(MODERN if home == "module" else MODERN + NO_FIGURES + call)
 
     def run(button, seeds):
         (tmp_path / "helper.py").write_text(f"def press(): return {button}")
         flags = f"run --env mine:Short-v0 --agent mine:Mine --trials 99 --jobs 1 --seeds {seeds}".split()
-        run_script(*([ROOT / "train.py", *flags] if home == "module" else ["mine.py", seeds]))
+        if home == "module":
+            cli(*flags)
+        else:
+            run_script("mine.py", seeds)
         return pd.read_csv(tmp_path / "results" / "summary.csv")
 
     first, more, edited = run(0, 3), run(0, 5), run(1, 3)
@@ -309,8 +313,7 @@ def test_an_edited_equation_runs_again_and_is_never_pooled(clone, tmp_path, run_
         "import sys, ctrl_lab; ctrl_lab.run(env='SocialHierarchy-blocked-v0', agent='pfc', jobs=1, probes=2, "
     )
     script += "seeds=sys.argv[1])"
-    script = "from ctrl_lab.report import page; page._plots = lambda *_: []; " + script  # which are slow
-    (tmp_path / "study.py").write_text(script)
+    (tmp_path / "study.py").write_text(NO_FIGURES + script)
 
     def run_with(file, old, new, seeds):
         clone(file, old, new)
@@ -341,7 +344,8 @@ def test_libraries_on_pythonpath_change_nothing(tmp_path):
         "import agents.sb3, scipy, stable_baselines3 as sb3\nclass StockPpo(agents.sb3.Sb3Agent):\n"
         "    def build(self, envs): return sb3.PPO('MlpPolicy', envs)"
     )
-    script = "import ctrl_lab; r = ctrl_lab.run(env='Trees-blocked-v0', agent='stock:StockPpo', "
+    script = NO_FIGURES
+    script += "import ctrl_lab; r = ctrl_lab.run(env='Trees-blocked-v0', agent='stock:StockPpo', "
     script += "seeds=1, trials=9, probes=0, jobs=1); print(r.summary.seconds[0], len(r.older.runs))"
     installed = python(tmp_path, "-c", script)
     assert (

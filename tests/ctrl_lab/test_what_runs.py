@@ -27,6 +27,15 @@ SOCIAL, BLOCKED, AX = (
     "SocialHierarchy-blocked-v0",
     "OneTwoAX-interleaved-v0",
 )
+# Trials and settings with which each agent learns SOCIAL, unless a wrapper or a hook prevents it.
+ENOUGH = {
+    "pfc": (640, {"learning_rate": 0.02}),
+    "mlp": (1280, {"learning_rate": 0.02}),
+    "lstm": (1280, {"learning_rate": 0.03}),
+    "pfc-learned": (768, {}),
+    "dqn": (1536, {}),
+    "dopamine": (256, {}),
+}
 pytestmark = pytest.mark.usefixtures("no_figures", "own_registry")
 
 
@@ -87,12 +96,18 @@ def wrapped_in(wrapper, **options):
     ids=["wrapper", "wrapper-at-test", "subclass", "factory"],
 )
 def test_a_blinded_environment_is_scored_at_chance(run, agent, changes):
-    assert run(env=register(**changes), agent=agent, trials=2500).summary["test_accuracy"].tolist() == [0.5]
+    trials, settings = ENOUGH[agent]
+    results = run(env=register(**changes), agent=agent, trials=trials, set=settings)
+    assert results.summary["test_accuracy"].tolist() == [0.5]
 
 
 def test_a_subclass_takes_options_and_goes_to_workers(run):
     results = run(
-        env=register(entry_point=BlindEnv), agent="pfc", set={"dimming": [0, 1]}, trials=4000, jobs=2
+        env=register(entry_point=BlindEnv),
+        agent="pfc",
+        set={"dimming": [0, 1], "learning_rate": 0.02},
+        trials=1280,
+        jobs=2,
     )
     assert results.summary.set_index("dimming")["test_accuracy"].to_dict() == {0: 0.5, 1: 1}
 
@@ -230,7 +245,7 @@ HOOKS = [
     ("dopamine", "reinforce", lambda self, reward, scored: None),
     ("dqn", "build", lambda self, envs: DQN("MlpPolicy", envs, learning_starts=10**6, buffer_size=99)),
 ]
-TRIALS, TEST = 2048, next(ctrl_envs.batches(SOCIAL, 192, seed=0, split="test"))
+TEST = next(ctrl_envs.batches(SOCIAL, 192, seed=0, split="test"))
 
 
 def score(agent):
@@ -241,9 +256,11 @@ def score(agent):
     return np.mean(actions == TEST.targets)
 
 
-@pytest.mark.parametrize("name", sorted({name for name, _, _ in HOOKS}))
+@pytest.mark.parametrize("name", ENOUGH)
 def test_without_a_hook_these_agents_learn(name):
-    assert score(agents.make(name, gym.make(SOCIAL)).learn(TRIALS)) > 0.85
+    trials, settings = ENOUGH[name]
+    for seed in 0, 1:
+        assert score(agents.make(name, gym.make(SOCIAL), seed, **settings).learn(trials)) > 0.85
 
 
 @pytest.mark.parametrize("mixin", [False, True], ids=["subclass", "mixin"])
@@ -256,16 +273,16 @@ def test_a_hook_has_the_same_effect_in_python_in_the_runner_and_in_a_stack(run, 
         ((type("Mixin", (), {hook: function}), base), {}) if mixin else ((base,), {hook: function})
     )
     kind = type("Changed", bases, members | stacking)
-    alone, together = (
-        kind(gym.make(SOCIAL), 0).learn(TRIALS),
-        [kind(gym.make(SOCIAL), seed) for seed in (0, 1)],
-    )
-    agents.learn_together(together, TRIALS)
+    trials, settings = ENOUGH[name]
+    alone = kind(gym.make(SOCIAL), 0, **settings).learn(trials)
+    together = [kind(gym.make(SOCIAL), seed, **settings) for seed in (0, 1)]
+    agents.learn_together(together, trials)
     if hook in ("build", "build_encoder", "penalty", "replay") and stacking:
         assert stackable(together) == [together]
-    in_runner = run(agent=kind, seeds=2, trials=TRIALS).summary["test_accuracy"]
-    assert max(score(alone), *map(score, together), *in_runner) < 0.7
-    assert score(alone) == pytest.approx(in_runner[0], abs=0.06) == score(together[0])
+    in_runner = run(agent=kind, seeds=2, trials=trials, set=settings).summary["test_accuracy"]
+    in_python, *in_stack = map(score, [alone, *together])
+    assert max(in_python, *in_stack, *in_runner) < 0.7
+    assert in_python == pytest.approx(in_runner[0], abs=0.06) == in_stack[0]
 
 
 def test_a_policy_of_a_supervised_agent_also_answers_in_training():
