@@ -2,6 +2,7 @@
 
 import io
 import runpy
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,6 +15,7 @@ import ctrl_envs
 import ctrl_lab
 from ctrl_envs.tasks import Stroop
 from ctrl_lab.fitting import behaviour, estimates
+from ctrl_lab.fitting.candidates import models
 from ctrl_lab.fitting.people import read_data
 from ctrl_lab.storage.trial_log import trial_log
 
@@ -255,13 +257,29 @@ def test_held_out_choices_do_not_move_the_fit(data, tmp_path):
     assert (first["held_out_loss"] != second["held_out_loss"]).all()
 
 
+def ideal_lapse_rates(trials):
+    """Each person's posterior mean, by summing over a grid of the values that they were drawn from."""
+    places = (np.arange(10) + 0.5) / 10
+    grid = [
+        {"learning_rate": 0.01 * 200**rate, "habit": 0.01 * 100**habit, "lapse": 0.4 * lapse}
+        for rate, habit, lapse in product(places, repeat=3)
+    ]
+    [model], means = models(TREES, ["gated-delta"], {}), {}
+    for person in read_data(trials, gym.make(TREES).task).people:
+        nats = estimates.choice_nats(model, [0], person, grid).sum(axis=1)
+        means[person.name] = np.average([one["lapse"] for one in grid], weights=np.exp(nats.min() - nats))
+    return pd.Series(means)
+
+
 def test_settings_are_recovered_and_a_second_call_fits_nothing(tmp_path, monkeypatch):
     trials, truth = RECOVERY["simulated"]("gated-delta", range(16))
     fits = ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits
     own = fits.query("agent == 'gated-delta'")
     found, own = RECOVERY["correlations"](own, truth), own.set_index("participant")
     assert min(found["learning_rate"], found["habit"]) >= 0.8
-    assert truth["lapse"].between(own["lapse_low"], own["lapse_high"]).mean() >= 0.8  # it is less certain
+    assert truth["lapse"].between(own["lapse_low"], own["lapse_high"]).mean() >= 0.8
+    # So few choices say little about a lapse rate. The best possible estimate reaches a correlation of 0.79.
+    assert own["lapse"].corr(ideal_lapse_rates(trials)) >= 0.9
     monkeypatch.setattr(estimates, "fit_person", lambda *_: pytest.fail("it was fitted again"))
     assert ctrl_lab.fit(trials, env=TREES, agent="gated-delta", out=tmp_path, jobs=1).fits.equals(fits)
 
