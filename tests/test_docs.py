@@ -18,12 +18,6 @@ from ctrl_lab import cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BOTH_BLOCKS = """
-scores = ctrl_lab.evaluate(model, "SocialHierarchy-blocked-v0").by_context["accuracy"]
-assert scores["competence"] > 0.9 > scores["popularity"]  # the second block has overwritten the first
-assert [visit.start for visit in envs.clock.visits] == [0, 8192]
-"""
-"""What the README says of its first trained model."""
 
 
 def blocks(page, *languages):
@@ -31,14 +25,18 @@ def blocks(page, *languages):
     return [(language, code) for language, code in found if language in languages]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python", "bash")], ids=lambda p: p.stem)
+def pages_with(*languages):
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, *languages)], ids=lambda p: p.stem)
+
+
+@pages_with("python", "bash")
 def test_the_code_runs(page, tmp_path, run_script):
     script = ["import subprocess"]
     for language, code in blocks(page, "python", "bash", "toml"):
         if name := re.match(r"# (\S+\.(py|toml))\n", code):
             (tmp_path / name[1]).write_text(code, "utf-8")
         elif language == "python":
-            script.append(code + BOTH_BLOCKS if "copies = 1 " in code else code)
+            script.append(code)
         elif language == "bash":
             script.append(f"subprocess.run(['bash', '-ec', {code!r}], check=True)")
     (tmp_path / "page.py").write_text("\n".join(script), "utf-8")
@@ -61,10 +59,14 @@ def test_long_commands_parse_and_name_files_that_exist(monkeypatch):
     assert all((ROOT / file).exists() for command, file in asked if command in ("run", "tune") and file)
 
 
-def test_the_first_example_trains_through_both_blocks_with_more_copies_too(capsys):
-    code = blocks(ROOT / "README.md", "python")[1][1]
+@pytest.mark.parametrize("copies", [1, 8])
+def test_the_first_example_trains_through_both_blocks(copies, capsys):
+    code, names = blocks(ROOT / "README.md", "python")[1][1], {}
     assert "copies = 1 " in code
-    exec(code.replace("copies = 1 ", "copies = 8 ") + BOTH_BLOCKS, {})
+    exec(code.replace("copies = 1 ", f"copies = {copies} "), names)
+    scores = names["ctrl_lab"].evaluate(names["model"], "SocialHierarchy-blocked-v0").by_context["accuracy"]
+    assert scores["competence"] > 0.9 > scores["popularity"]  # the second block has overwritten the first
+    assert [visit.start for visit in names["envs"].clock.visits] == [0, 8192]
     assert "popularity" in capsys.readouterr().out
 
 

@@ -25,13 +25,11 @@ def test_a_claim_needs_its_whole_interval_within_the_threshold():
     assert [Claim("", "", "", one, at_least=0.98).row()["holds"] for one in intervals] == [True, False, False]
 
 
-def test_the_papers_claims_hold(tmp_path, monkeypatch):
+def test_the_papers_claims_hold(tmp_path):
     def page():
         return (tmp_path / "report.html").read_text("utf-8")
 
-    with monkeypatch.context() as patch:
-        patch.setattr("ctrl_lab.report.page._plots", lambda *_: [])
-        ctrl_lab.reproduce("russin2022", seeds=2, first_seed=2000, jobs=1, out=tmp_path)
+    ctrl_lab.reproduce("russin2022", seeds=2, first_seed=2000, jobs=1, out=tmp_path)
     assert pd.read_csv(tmp_path / "claims.csv")["holds"].isna().all()
     assert "they need 5 seeds, and have 2" in page()
     ctrl_lab.reproduce("russin2022", seeds=8, first_seed=2000, jobs=1, out=tmp_path)
@@ -41,7 +39,6 @@ def test_the_papers_claims_hold(tmp_path, monkeypatch):
     for name in ("figure3", "figure4", "figure5", "face-map"):
         assert (tmp_path / "figures" / f"{name}.pdf").stat().st_size > 5000
     next(tmp_path.glob("runs/*/seed-2007.json")).unlink()  # as if the command had been killed
-    monkeypatch.setattr("ctrl_lab.report.page._plots", lambda *_: [])
     write_report(tmp_path)
     assert not (tmp_path / "claims.csv").exists()
     assert "conditions have from 7 to 8 seeds" in page()
