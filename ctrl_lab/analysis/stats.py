@@ -55,8 +55,10 @@ def median_interval(values: Any, earliest: Any = None) -> Interval:
 
 def compared(first: Any, second: Any) -> tuple[Any, Any]:
     """Of two pandas Series indexed by seed, the common seeds. If those are few, all seeds, unpaired."""
+    if first.index.equals(second.index):
+        return first, second
     common = first.index.intersection(second.index)
-    if first.index.equals(second.index) or 2 * len(common) <= min(len(first), len(second)):
+    if 2 * len(common) <= min(len(first), len(second)):
         return first, second
     return first[common], second[common]
 

@@ -40,7 +40,7 @@ class Cell(NamedTuple):
     def spelling(self, name: str) -> str:
         """A name of `sweeps` as a user writes it: with its owner only where there are two."""
         bare = name.removeprefix(ENV)
-        if bare in self.defaults and ENV + bare in self.defaults:
+        if self.defaults.keys() >= {bare, ENV + bare}:
             return name if name != bare else f"{_scope(self.agent)}.{name}"
         return bare
 
